@@ -1,0 +1,30 @@
+"""The helper package of the GPU optimisation course.
+
+Each public name is imported on first use, so `import course` stays quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "KernelError": "course.simulator.errors",
+    "check": "course.checking",
+    "cuda": "course.backend",
+    "expect_error": "course.backend",
+    "occupancy": "course.analyses.occupancy",
+    "profile": "course.analyses.profiler",
+    "simulate": "course.backend",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'course' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

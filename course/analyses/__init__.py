@@ -1,0 +1,1 @@
+"""Observers of simulated launches: counters, hazards and traces."""

@@ -1,0 +1,1 @@
+"""A warp-accurate simulator of Numba CUDA. `course.simulator.cuda` is its `numba.cuda`."""
