@@ -8,10 +8,12 @@ from typing import Any
 
 _HOMES = {
     "KernelError": "course.simulator.errors",
+    "PHOTOS": "course.imaging",
     "check": "course.checking",
     "cuda": "course.backend",
     "expect_error": "course.backend",
     "occupancy": "course.analyses.occupancy",
+    "photo": "course.imaging",
     "profile": "course.analyses.profiler",
     "simulate": "course.backend",
 }
