@@ -1,0 +1,218 @@
+"""The rules for what a warp's request costs, which reproduce an H100's counters.
+
+The compiled loops take the sorted lanes of any number of warps and their byte offsets, and return
+totals. `sectors`, `wavefronts` and `bank` put the same rules in a form for one request.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import njit, types
+from numpy.typing import ArrayLike, NDArray
+
+from course.analyses.counters import SECTOR_BYTES
+
+BANKS = 32
+WORD_BYTES = 4
+
+Ints = NDArray[np.int64]
+
+_INT = types.int64
+_INTS = types.Array(types.int64, 1, "C", readonly=True)
+_SLOTS = 256  # of a hash table that holds one warp's addresses
+
+
+@njit(inline="always")
+def _warp_end(lanes: Ints, start: int) -> int:
+    """Where the warp that begins at `start` ends."""
+    warp = lanes[start] >> 5
+    if start + 32 <= lanes.size and lanes[start + 31] >> 5 == warp:
+        return start + 32
+    end = start + 1
+    while end < lanes.size and lanes[end] >> 5 == warp:
+        end += 1
+    return end
+
+
+@njit(inline="always")
+def _at(values: Any, position: int) -> Any:
+    # An unsigned index spares the test for a negative one, which lets loops vectorise.
+    return values[np.uint64(position)]
+
+
+@njit(inline="always")
+def _slot(keys: Ints, owners: Ints, key: int, owner: int) -> Any:
+    """The slot that holds `key` or is free for it. Slots of an earlier `owner` are free."""
+    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(56)
+    while owners[slot] == owner and keys[slot] != key:
+        slot = (slot + np.uint64(1)) & np.uint64(_SLOTS - 1)
+    return slot
+
+
+@njit((_INTS, _INTS, _INT), cache=True)
+def count_sectors(lanes: Ints, offsets: Ints, size: int) -> tuple[int, int, int, int]:
+    """Requests, sectors, distinct elements, and the fewest sectors that could hold them."""
+    requests = sectors = elements = fewest = 0
+    table = np.zeros((3, _SLOTS), np.int64)
+    keys, owners, starts_seen = table[0], table[1], table[2]
+    start = 0
+    while start < lanes.size:
+        end = _warp_end(lanes, start)
+        requests += 1
+        touched = distinct = 1
+        falls = 0
+        for i in range(start + 1, end):
+            here, before = _at(offsets, i), _at(offsets, i - 1)
+            falls |= here - before
+            distinct += here != before
+            touched += (here ^ before) >= SECTOR_BYTES
+        if falls < 0:  # out of order, so equal addresses need not be neighbours
+            touched = distinct = 0
+            for i in range(start, end):
+                here = _at(offsets, i)
+                slot = _slot(keys, owners, here >> 5, requests)
+                fresh = owners[slot] != requests
+                seen = 0 if fresh else starts_seen[slot]
+                touched += fresh
+                distinct += ~seen >> (here & 31) & 1
+                keys[slot], owners[slot] = here >> 5, requests
+                starts_seen[slot] = seen | 1 << (here & 31)
+        sectors += touched
+        elements += distinct
+        fewest += (distinct * size + SECTOR_BYTES - 1) >> 5
+        start = end
+    return requests, sectors, elements, fewest
+
+
+@njit((_INTS, _INTS, _INT), cache=True)
+def count_wavefronts(lanes: Ints, offsets: Ints, size: int) -> tuple[int, int, int]:
+    """Requests, wavefronts, and the wavefronts that they would take without conflicts."""
+    # Half a warp of 8-byte elements sees 16 banks, each two words wide.
+    wide = size > WORD_BYTES
+    shift, last_bank = (3, BANKS // 2 - 1) if wide else (2, BANKS - 1)
+    requests = wavefronts = groups = 0
+    table = np.zeros((3, _SLOTS), np.int64)
+    keys, owners, depths = table[0], table[1], table[2, :BANKS]
+    start = warp_end = 0
+    while start < lanes.size:
+        if start == warp_end:
+            warp_end = _warp_end(lanes, start)
+            requests += 1
+        end = warp_end
+        if wide and not lanes[start] & 16:
+            end = min(start + 16, warp_end)
+            while lanes[end - 1] & 16:
+                end -= 1
+        groups += 1
+        # Count the words in each bank's bit: neighbours that share a word count once.
+        before = _at(offsets, start) >> shift
+        banks, words = 1 << (before & last_bank), 1
+        for i in range(start + 1, end):
+            word = _at(offsets, i) >> shift
+            banks |= 1 << (word & last_bank)
+            words += word != _at(offsets, i - 1) >> shift
+        while banks:
+            banks &= banks - 1
+            words -= 1
+        deepest = 1
+        if words:  # some bank was asked twice, though perhaps for the same word
+            depths[:] = 0
+            for i in range(start, end):
+                word = _at(offsets, i) >> shift
+                slot = _slot(keys, owners, word, groups)
+                depth = _at(depths, word & last_bank) + (owners[slot] != groups)
+                depths[np.uint64(word & last_bank)] = depth
+                deepest = max(deepest, depth)
+                keys[slot], owners[slot] = word, groups
+        wavefronts += deepest
+        start = end
+    return requests, wavefronts, groups
+
+
+@njit((_INTS, _INTS, types.int64[::1]), cache=True)
+def count_collisions(lanes: Ints, offsets: Ints, history: Ints) -> tuple[int, int, int]:
+    """Requests, passes, and the most atomics that any of these addresses has had.
+
+    `history` has an entry for each word of the memory, and is brought up to date.
+    """
+    requests = passes = busiest = 0
+    before = np.empty(32, np.int64)
+    start = 0
+    while start < lanes.size:
+        end = _warp_end(lanes, start)
+        requests += 1
+        for i in range(start, end):
+            before[np.uint64(i - start)] = _at(history, _at(offsets, i) >> 2)
+        deepest = 0
+        for i in range(start, end):
+            word = np.uint64(_at(offsets, i) >> 2)
+            count = history[word] + 1
+            history[word] = count
+            deepest = max(deepest, count - _at(before, i - start))
+            busiest = max(busiest, count)
+        passes += deepest
+        start = end
+    return requests, passes, busiest
+
+
+@njit((_INTS, types.Array(types.bool_, 1, "C", readonly=True)), cache=True)
+def count_divergent(lanes: Ints, taken: NDArray[np.bool_]) -> int:
+    """The warps whose lanes do not all go the same way."""
+    divergent = start = 0
+    while start < lanes.size:
+        end = _warp_end(lanes, start)
+        takers = 0
+        for i in range(start, end):
+            takers += _at(taken, i)
+        divergent += 0 < takers < end - start
+        start = end
+    return divergent
+
+
+@njit((_INTS, types.int64[::1]), cache=True)
+def fill_warp_masks(lanes: Ints, masks: Ints) -> int:
+    """Set a bit for each lane in its warp's mask, and return the number of warps."""
+    warps = start = 0
+    while start < lanes.size:
+        end = _warp_end(lanes, start)
+        mask = 0xFFFFFFFF
+        if end - start < 32:
+            mask = 0
+            for i in range(start, end):
+                mask |= 1 << (_at(lanes, i) & 31)
+        masks[lanes[start] >> 5] = mask
+        warps += 1
+        start = end
+    return warps
+
+
+def parts(dtype: Any) -> tuple[int, int]:
+    """How many accesses an element takes, and their size: a complex one takes two."""
+    dtype = np.dtype(dtype)
+    return (2, dtype.itemsize // 2) if dtype.kind == "c" else (1, dtype.itemsize)
+
+
+def bank(offsets: Any) -> Any:
+    """The shared-memory bank of a byte offset, or of each in an array."""
+    return offsets // WORD_BYTES % BANKS
+
+
+def _request(offsets: ArrayLike, lanes: Sequence[int] | Ints | None) -> tuple[Ints, Ints]:
+    offsets = np.ascontiguousarray(offsets, np.int64)
+    lanes = np.arange(offsets.size) if lanes is None else np.ascontiguousarray(lanes, np.int64)
+    if lanes.shape != offsets.shape or np.any(np.diff(lanes) <= 0):
+        raise ValueError("There must be one lane for each offset, in rising order.")
+    return lanes, offsets
+
+
+def sectors(offsets: ArrayLike, lanes: Sequence[int] | Ints | None = None) -> int:
+    """The sectors that a request for these byte offsets touches. Lanes default to 0, 1, 2..."""
+    return count_sectors(*_request(offsets, lanes), 1)[1]
+
+
+def wavefronts(
+    offsets: ArrayLike, itemsize: int = 4, lanes: Sequence[int] | Ints | None = None
+) -> int:
+    """The wavefronts that a shared request for these byte offsets takes."""
+    return count_wavefronts(*_request(offsets, lanes), itemsize)[1]
