@@ -1,0 +1,1 @@
+"""The tuned kernels that the lessons end on. Each module holds one, with its host function."""

@@ -1,0 +1,174 @@
+"""A frequency-translating, decimating FIR filter on complex samples.
+
+    out[m] = sum over k of taps[k] * samples[n] * exp(-2j pi frequency n),  n = m decimation - k
+
+The exponential splits into a factor for k, folded into the taps once, and a factor for m, applied
+to each output. So no sample is ever mixed, and no output that would be dropped is computed.
+"""
+
+import math
+from functools import cache
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from course import cuda
+from course.kernels.arguments import (
+    ArgumentError,
+    DeviceArray,
+    Stream,
+    ceil_div,
+    contiguous,
+    dtypes,
+    output,
+    require,
+)
+from course.kernels.collectives import WARP, warp_sum
+from course.kernels.workspace import borrow
+
+THREADS = 128
+RUN = 3  # Neighbouring outputs that one thread sums. Odd, so that lanes use different banks.
+TILE = THREADS * RUN
+SHARED_SAMPLES = 48 * 1024 // 8
+
+(SAMPLE,) = dtypes("complex64")
+
+
+@cuda.jit(device=True)
+def turn(value: Any, cycles: float) -> Any:
+    """value * exp(-2j pi cycles). Whole cycles are dropped in float64, which has the digits."""
+    angle = np.float32(-2 * math.pi * (cycles - math.floor(cycles)))
+    return value * complex(math.cos(angle), math.sin(angle))
+
+
+def tile_pitch(depth: int) -> int:
+    """The length of a row of the tile: odd, to spread its columns over the banks."""
+    return (TILE + depth - 1) | 1
+
+
+@cache
+def fir_kernel(decimation: int, depth: int) -> Any:
+    """The kernel for `decimation * depth` taps. As constants, these let the loops unroll.
+
+    The samples are dealt into `decimation` rows, like cards. Each row then needs an ordinary
+    filter of `depth` taps, in which neighbouring outputs use neighbouring samples.
+    """
+    pitch = tile_pitch(depth)
+    span = decimation * (TILE + depth - 1)
+    loads = ceil_div(span, THREADS)
+
+    @cuda.jit
+    def filter_tiles(words: DeviceArray, taps: DeviceArray, step: float, out: DeviceArray) -> None:
+        tile = cuda.shared.array((decimation, pitch), np.complex64)
+        thread = cuda.threadIdx.x
+        first_output = cuda.blockIdx.x * TILE
+        first_sample = (first_output - depth) * decimation + 1
+
+        # A sample moves as one 8-byte word. As a complex number it would be two loads.
+        tile_words = tile.view(np.int64)
+        for k in range(loads):
+            i = k * THREADS + thread
+            n = first_sample + i
+            if i < span:
+                tile_words[i % decimation, i // decimation] = words[n] if 0 <= n < words.size else 0
+        cuda.syncthreads()
+
+        real, imag = cuda.local.array(RUN, np.float32), cuda.local.array(RUN, np.float32)
+        window = cuda.local.array(RUN, np.complex64)
+        for r in range(RUN):
+            real[r] = imag[r] = 0
+        for row in range(decimation):
+            # The window slides along the row, so each sample read serves RUN outputs.
+            for r in range(1, RUN):
+                window[r] = tile[row, thread * RUN + r - 1]
+            for k in range(depth):
+                for r in range(1, RUN):
+                    window[r - 1] = window[r]
+                window[RUN - 1] = tile[row, thread * RUN + k + RUN - 1]
+                tap = taps[row * depth + k]
+                for r in range(RUN):
+                    # In this order the product and sum are four fused multiply-adds, not six steps.
+                    real[r] = real[r] + tap.real * window[r].real - tap.imag * window[r].imag
+                    imag[r] = imag[r] + tap.real * window[r].imag + tap.imag * window[r].real
+
+        for r in range(RUN):
+            m = first_output + thread * RUN + r
+            if m < out.size:
+                out[m] = turn(complex(real[r], imag[r]), m * step)
+
+    return filter_tiles
+
+
+@cuda.jit
+def filter_by_warps(
+    samples: DeviceArray, taps: DeviceArray, decimation: int, step: float, out: DeviceArray
+) -> None:
+    """A warp for each output, for filters whose tile would not fit in shared memory."""
+    m, lane = cuda.grid(1) // WARP, cuda.threadIdx.x % WARP
+    if m < out.size:
+        total = np.complex64(0)
+        newest = m * decimation
+        for k in range(max(newest - samples.size + 1, 0) + lane, min(taps.size, newest + 1), WARP):
+            total += taps[k] * samples[newest - k]
+        total = complex(warp_sum(total.real), warp_sum(total.imag))
+        if lane == 0:
+            out[m] = turn(total, m * step)
+
+
+def turned_taps(taps: bytes, frequency: float) -> np.ndarray:
+    """The taps with their share of the translation. They come as bytes, which can be a key."""
+    values = np.frombuffer(taps, np.complex128)
+    return (values * np.exp(2j * np.pi * frequency * np.arange(values.size))).astype(SAMPLE)
+
+
+def dealt_taps(taps: bytes, frequency: float, decimation: int) -> np.ndarray:
+    """The turned taps, oldest sample's first, dealt into rows as the samples are."""
+    turned = turned_taps(taps, frequency)
+    padded = np.pad(turned, (0, -turned.size % decimation))
+    return padded[::-1].reshape(-1, decimation).T.flatten()
+
+
+def fir(
+    samples: DeviceArray,
+    taps: ArrayLike,
+    decimation: int = 1,
+    frequency: float = 0.0,
+    *,
+    out: DeviceArray | None = None,
+    stream: Stream = 0,
+) -> DeviceArray:
+    """Move `frequency`, in cycles a sample, to zero, filter, and keep one output in `decimation`.
+
+    The result is scipy.signal.upfirdn(taps, samples * exp(-2j pi frequency n), down=decimation).
+    `samples` is a complex64 device array, and `taps` a real or complex array on the host.
+    """
+    require("samples", samples, (SAMPLE,), (1,))
+    taps = np.asarray(taps)
+    if taps.ndim != 1 or taps.size == 0 or taps.dtype.kind not in "iufc":
+        raise ArgumentError("taps must be a 1-D array of at least one number.")
+    if not (isinstance(decimation, Integral) and decimation >= 1):
+        raise ArgumentError(f"decimation must be a whole number, 1 or more, not {decimation!r}.")
+    if not (isinstance(frequency, Real) and math.isfinite(frequency)):
+        raise ArgumentError(f"frequency must be a finite number, not {frequency!r}.")
+    decimation, frequency = int(decimation), math.remainder(frequency, 1)
+
+    samples = contiguous(samples, stream)
+    size = ceil_div(samples.size + taps.size - 1, decimation) if samples.size else 0
+    out = output(out, (size,), SAMPLE, samples, stream)
+    if size == 0:
+        return out
+    key = taps.astype(np.complex128).tobytes()
+    depth = ceil_div(taps.size, decimation)
+    step = frequency * decimation
+    with borrow(stream) as workspace:
+        if decimation * tile_pitch(depth) <= SHARED_SAMPLES:
+            table = workspace.table(dealt_taps, key, frequency, decimation)
+            launch = fir_kernel(decimation, depth)[ceil_div(size, TILE), THREADS, stream]
+            launch(samples.view(np.int64), table, step, out)
+        else:
+            table = workspace.table(turned_taps, key, frequency)
+            launch = filter_by_warps[ceil_div(size * WARP, THREADS), THREADS, stream]
+            launch(samples, table, decimation, step, out)
+    return out

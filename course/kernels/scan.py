@@ -1,0 +1,157 @@
+"""Running sums in one pass over memory, by Merrill and Garland's decoupled look-back.
+
+Each block sums a tile and posts that sum at once. It then adds up what the tiles before it have
+posted, going back only as far as one that already knows its running sum, and posts its own.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from course import cuda
+from course.kernels.arguments import (
+    DeviceArray,
+    Stream,
+    ceil_div,
+    contiguous,
+    dtypes,
+    output,
+    require,
+)
+from course.kernels.collectives import ALL_LANES, WARP, block_scan, warp_sum
+from course.kernels.workspace import borrow
+
+THREADS = 256
+RUN = 31  # Neighbouring elements that one thread sums. Odd, so that lanes use different banks.
+TILE = THREADS * RUN
+
+# A post is 64 bits, so that one atomic carries both halves: one of these, and a 32-bit sum.
+NOTHING, TILE_SUM, RUNNING_SUM = 0, 1, 2
+
+SCAN_TYPES = dtypes("float32 int32 uint32")
+
+
+@cuda.jit(device=True)
+def post(board: DeviceArray, index: int, kind: int, value: Any, like: DeviceArray) -> None:
+    bits = cuda.local.array(1, np.uint32)
+    bits.view(like.dtype)[0] = value
+    cuda.atomic.exch(board, index, kind << 32 | np.int64(bits[0]))
+
+
+@cuda.jit(device=True)
+def wait_for_post(board: DeviceArray, index: int, like: DeviceArray) -> Any:
+    """The kind and the sum of a tile's post, as soon as there is one."""
+    word = 0
+    while word >> 32 == NOTHING:
+        word = cuda.atomic.add(board, index, 0)  # A plain read might never see a change.
+    bits = cuda.local.array(1, np.uint32)
+    bits[0] = word & 0xFFFFFFFF
+    return word >> 32, bits.view(like.dtype)[0]
+
+
+@cuda.jit(device=True)
+def look_back(board: DeviceArray, index: int, like: DeviceArray) -> Any:
+    """The sum of all tiles before this one. A whole warp reads 32 posts at a time."""
+    lane = cuda.threadIdx.x
+    zero = like.dtype.type(0)
+    total = zero
+    complete = 0
+    while complete == 0:
+        kind, value = RUNNING_SUM, zero
+        if index - 1 - lane >= 0:
+            kind, value = wait_for_post(board, index - 1 - lane, like)
+        complete = cuda.ballot_sync(ALL_LANES, kind == RUNNING_SUM)
+        # The nearest running sum already includes the tiles that later lanes have read.
+        counted = complete & ((1 << lane) - 1) != 0
+        total += warp_sum(zero if counted else value)
+        index -= WARP
+    return total
+
+
+@cuda.jit
+def clear_board(board: DeviceArray) -> None:
+    if cuda.grid(1) < board.size:
+        board[cuda.grid(1)] = NOTHING
+
+
+@cuda.jit
+def scan_tiles(
+    values: DeviceArray, exclusive: bool, board: DeviceArray, started: DeviceArray, out: DeviceArray
+) -> None:
+    tile = cuda.shared.array(TILE, values.dtype)
+    warp_totals = cuda.shared.array(WARP, values.dtype)
+    carry = cuda.shared.array(1, values.dtype)
+    ticket = cuda.shared.array(1, np.uint32)
+    thread = cuda.threadIdx.x
+    zero = values.dtype.type(0)
+
+    # Tiles go to blocks in the order they start, so none waits for a block that cannot run yet.
+    if thread == 0:
+        ticket[0] = cuda.atomic.inc(started, 0, cuda.gridDim.x - 1)
+    cuda.syncthreads()
+    index = np.int64(ticket[0])
+    source, target = values[index * TILE :], out[index * TILE :]
+    size = np.int32(min(source.size, TILE))
+
+    # Global memory is read side by side, and shared memory in runs.
+    for k in range(RUN):
+        i = k * THREADS + thread
+        tile[i] = source[i] if i < size else zero
+    cuda.syncthreads()
+    run_sum = zero
+    for k in range(RUN):
+        run_sum += tile[thread * RUN + k]
+    before, tile_sum = block_scan(run_sum, warp_totals)
+
+    if thread < WARP:
+        posts = thread == 0 and index < cuda.gridDim.x - 1  # Nobody looks back at the last tile.
+        if posts:
+            post(board, index, TILE_SUM, tile_sum, values)
+        earlier = look_back(board, index, values)
+        if posts:
+            post(board, index, RUNNING_SUM, earlier + tile_sum, values)
+        if thread == 0:
+            carry[0] = earlier
+    cuda.syncthreads()
+
+    for k in range(RUN):
+        after = before + tile[thread * RUN + k]
+        tile[thread * RUN + k] = carry[0] + (before if exclusive else after)
+        before = after
+    cuda.syncthreads()
+    for k in range(RUN):
+        i = k * THREADS + thread
+        if i < size:
+            target[i] = tile[i]
+
+
+def scan(
+    values: DeviceArray,
+    *,
+    exclusive: bool = False,
+    out: DeviceArray | None = None,
+    stream: Stream = 0,
+) -> DeviceArray:
+    """Running sums of a 1-D array, in its own type. `out` may be the array itself.
+
+    Element i is the sum of `values[: i + 1]`, or with `exclusive` of `values[:i]`.
+    """
+    require("values", values, SCAN_TYPES, (1,))
+    values = contiguous(values, stream)
+    out = output(out, values.shape, values.dtype, values, stream, in_place=True)
+    if tiles := ceil_div(values.size, TILE):
+        with borrow(stream) as workspace:
+            board = workspace.array("board", tiles, np.int64)
+            started = workspace.array("started", 1, np.uint32)
+            scan_tiles[tiles, THREADS, stream](
+                _signed(values), bool(exclusive), board, started, _signed(out)
+            )
+            # Clearing for the next call comes second, so the scan need not wait for its launch.
+            if tiles > 1:
+                clear_board[ceil_div(tiles, THREADS), THREADS, stream](board)
+    return out
+
+
+def _signed(array: DeviceArray) -> DeviceArray:
+    """Shuffles take no unsigned numbers, and a sum has the same bits either way."""
+    return array.view(np.int32) if array.dtype.kind == "u" else array
