@@ -1,0 +1,29 @@
+"""Pictures of launches, and the lessons' charts. Each is one call, and returns a `Picture`.
+
+Matplotlib is imported with the first picture, so `from course import pictures` stays quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Picture": "picture",
+    "bars": "charts",
+    "images": "gallery",
+    "signal": "signals",
+    "spectrum": "signals",
+    "sweep": "charts",
+    "timeline": "charts",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"course.pictures has no {name!r}. It has: {', '.join(__all__)}.")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
