@@ -1,0 +1,25 @@
+# From this folder: conda env create -f environment.yml
+name: gpu-course
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - ipykernel>=6.29
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - nbclient>=0.10
+  - nbformat>=5.10
+  - nbval>=0.11
+  - numba>=0.61
+  - numpy>=2.0,<2.5  # numba-cuda, if you add the gpu extra, fails on 2.5.
+  - pillow>=11.0
+  - psutil>=6.0
+  - scipy>=1.13
+  - tqdm>=4.66
+  # The OpenCL lesson, and a driver that runs it on the CPU.
+  - pocl
+  - pyopencl>=2024.3
+  - pip
+  - pip:
+      - -e .[test]
