@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from course import cuda
 from course.kernels.arguments import DeviceArray
 
@@ -34,7 +36,8 @@ def block_scan(value: Any, warp_totals: DeviceArray) -> Any:
     `warp_totals` is shared memory with an element for each warp, not to be written again before
     another barrier.
     """
-    lane, warp = cuda.threadIdx.x % WARP, cuda.threadIdx.x // WARP
+    thread = np.uint32(cuda.threadIdx.x)
+    lane, warp = thread % WARP, thread // WARP
     zero = warp_totals.dtype.type(0)
     so_far = warp_scan(value)
     if lane == WARP - 1:

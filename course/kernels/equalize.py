@@ -31,6 +31,7 @@ STRIP_WORDS = WARP * BATCH
 STRIP_BYTES = STRIP_WORDS * WORD_BYTES
 
 COLUMNS = 32  # Of bins. With one for each lane, no two lanes of a warp ever share a bank.
+BINS = LEVELS * COLUMNS
 COUNT_THREADS = 1024
 COUNT_BLOCKS_PER_SM = 2
 MAP_THREADS = 256
@@ -50,33 +51,35 @@ def count_levels(
     pixels: DeviceArray, head: int, totals: DeviceArray, finished: DeviceArray, counts: DeviceArray
 ) -> None:
     """Fill `counts`. `totals` and `finished` hold zeros before and after."""
-    bins = cuda.shared.array((LEVELS, COLUMNS), np.uint32)
-    thread = cuda.threadIdx.x
+    bins = cuda.shared.array(BINS, np.uint32)
+    thread = np.uint32(cuda.threadIdx.x)
     lane, column = thread % WARP, thread % COLUMNS
-    for level in range(thread // COLUMNS, LEVELS, COUNT_THREADS // COLUMNS):
-        bins[level, column] = 0
+    for i in range(thread, BINS, COUNT_THREADS):
+        bins[i] = 0
     cuda.syncthreads()
 
     tail = strips_end(pixels, head)
     words = pixels[head:tail].view(np.int64)
     batch = cuda.local.array(BATCH, np.int64)
     for strip in range(cuda.grid(1) // WARP, words.size // STRIP_WORDS, cuda.gridsize(1) // WARP):
+        first = np.uint32(strip) * STRIP_WORDS + lane
         for k in range(BATCH):
-            batch[k] = words[strip * STRIP_WORDS + k * WARP + lane]
+            batch[k] = words[first + k * WARP]
         for k in range(BATCH):
             for byte in range(WORD_BYTES):
-                cuda.atomic.add(bins, ((batch[k] >> 8 * byte) & 255, column), 1)
+                level = (batch[k] >> 8 * byte) & 255
+                cuda.atomic.add(bins, level * COLUMNS + column, 1)
 
     # The few pixels before the first strip and after the last go one at a time.
     for loose in range(cuda.grid(1), head + pixels.size - tail, cuda.gridsize(1)):
         i = loose if loose < head else loose - head + tail
-        cuda.atomic.add(bins, (pixels[i], column), 1)
+        cuda.atomic.add(bins, pixels[i] * COLUMNS + column, 1)
     cuda.syncthreads()
 
     if thread < LEVELS:
         count = 0
         for k in range(COLUMNS):
-            count += bins[thread, (thread + k) % COLUMNS]  # Each lane starts in its own bank.
+            count += bins[thread * COLUMNS + (thread + k) % COLUMNS]  # A bank for each lane.
         if count > 0:
             cuda.atomic.add(totals, thread, count)
     # Collecting the totals and leaving zeros behind saves a launch to clear them.
@@ -117,20 +120,21 @@ def map_levels(pixels: DeviceArray, head: int, counts: DeviceArray, out: DeviceA
         table[cuda.threadIdx.x] = level
     cuda.syncthreads()
 
-    lane = cuda.threadIdx.x % WARP
+    lane = np.uint32(cuda.threadIdx.x) % WARP
     tail = strips_end(pixels, head)
     words, out_words = pixels[head:tail].view(np.int64), out[head:tail].view(np.int64)
     batch = cuda.local.array(BATCH, np.int64)
     strips = words.size // STRIP_WORDS
     for step in range(cuda.grid(1) // WARP, strips, cuda.gridsize(1) // WARP):
         strip = strips - 1 - step  # Backwards: what was counted last is still in the L2 cache.
+        first = np.uint32(strip) * STRIP_WORDS + lane
         for k in range(BATCH):
-            batch[k] = words[strip * STRIP_WORDS + k * WARP + lane]
+            batch[k] = words[first + k * WARP]
         for k in range(BATCH):
             word = 0
             for byte in range(WORD_BYTES):
                 word |= np.int64(table[(batch[k] >> 8 * byte) & 255]) << 8 * byte
-            out_words[strip * STRIP_WORDS + k * WARP + lane] = word
+            out_words[first + k * WARP] = word
 
     for loose in range(cuda.grid(1), head + pixels.size - tail, cuda.gridsize(1)):
         i = loose if loose < head else loose - head + tail

@@ -58,21 +58,35 @@ def fir_kernel(decimation: int, depth: int) -> Any:
     pitch = tile_pitch(depth)
     span = decimation * (TILE + depth - 1)
     loads = ceil_div(span, THREADS)
+    tile_size, tap_count = decimation * pitch, decimation * depth
 
     @cuda.jit
-    def filter_tiles(words: DeviceArray, taps: DeviceArray, step: float, out: DeviceArray) -> None:
-        tile = cuda.shared.array((decimation, pitch), np.complex64)
-        thread = cuda.threadIdx.x
-        first_output = cuda.blockIdx.x * TILE
+    def filter_tiles(words: DeviceArray, table: DeviceArray, step: float, out: DeviceArray) -> None:
+        # A sample moves as one 8-byte word. As a complex number it would be two loads.
+        tile_words = cuda.shared.array(tile_size, np.int64)
+        tile = tile_words.view(np.complex64)
+        taps = cuda.shared.array(tap_count, np.complex64)
+        thread = np.uint32(cuda.threadIdx.x)
+        first_output = np.uint32(cuda.blockIdx.x) * TILE
         first_sample = (first_output - depth) * decimation + 1
 
-        # A sample moves as one 8-byte word. As a complex number it would be two loads.
-        tile_words = tile.view(np.int64)
-        for k in range(loads):
-            i = k * THREADS + thread
-            n = first_sample + i
-            if i < span:
-                tile_words[i % decimation, i // decimation] = words[n] if 0 <= n < words.size else 0
+        if 0 <= first_sample <= words.size - loads * THREADS:
+            # Away from the ends nothing stands between one load and the next.
+            source = words[first_sample:]
+            batch = cuda.local.array(loads, np.int64)
+            for k in range(loads):
+                batch[k] = source[k * THREADS + thread]
+            for k in range(loads):
+                i = k * THREADS + thread
+                if i < span:
+                    tile_words[i % decimation * pitch + i // decimation] = batch[k]
+        else:
+            for i in range(thread, span, THREADS):
+                n = first_sample + i
+                word = words[n] if 0 <= n < words.size else 0
+                tile_words[i % decimation * pitch + i // decimation] = word
+        for i in range(thread, tap_count, THREADS):
+            taps[i] = table[i]
         cuda.syncthreads()
 
         real, imag = cuda.local.array(RUN, np.float32), cuda.local.array(RUN, np.float32)
@@ -81,13 +95,14 @@ def fir_kernel(decimation: int, depth: int) -> Any:
             real[r] = imag[r] = 0
         for row in range(decimation):
             # The window slides along the row, so each sample read serves RUN outputs.
+            start = row * pitch + thread * RUN
             for r in range(1, RUN):
-                window[r] = tile[row, thread * RUN + r - 1]
+                window[r] = tile[np.uint32(start + r - 1)]
             for k in range(depth):
                 for r in range(1, RUN):
                     window[r - 1] = window[r]
-                window[RUN - 1] = tile[row, thread * RUN + k + RUN - 1]
-                tap = taps[row * depth + k]
+                window[RUN - 1] = tile[np.uint32(start + k + RUN - 1)]
+                tap = taps[np.uint32(row * depth + k)]
                 for r in range(RUN):
                     # In this order the product and sum are four fused multiply-adds, not six steps.
                     real[r] = real[r] + tap.real * window[r].real - tap.imag * window[r].imag
@@ -163,7 +178,7 @@ def fir(
     depth = ceil_div(taps.size, decimation)
     step = frequency * decimation
     with borrow(stream) as workspace:
-        if decimation * tile_pitch(depth) <= SHARED_SAMPLES:
+        if decimation * (tile_pitch(depth) + depth) <= SHARED_SAMPLES:
             table = workspace.table(dealt_taps, key, frequency, decimation)
             launch = fir_kernel(decimation, depth)[ceil_div(size, TILE), THREADS, stream]
             launch(samples.view(np.int64), table, step, out)

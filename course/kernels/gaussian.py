@@ -54,18 +54,18 @@ def gaussian_kernel(radius: int) -> Any:
         for k in range(taps):
             weight[k] = weights[k]
 
-        x = cuda.threadIdx.x
+        x, block = np.uint32(cuda.threadIdx.x), np.uint32(cuda.blockIdx.x)
         height, width = image.shape
-        tiles_across = (width + columns - 1) // columns
-        top, left = cuda.blockIdx.x // tiles_across * ROWS, cuda.blockIdx.x % tiles_across * columns
+        tiles_across = np.uint32((width + columns - 1) // columns)
+        top = np.uint32(block // tiles_across) * ROWS
+        left = np.uint32(block % tiles_across) * columns
 
         if left + x < width + 2 * radius:
-            column = reflect(left + x - radius, width)
+            column = np.uint64(reflect(left + x - radius, width))
             if radius <= top <= height - ROWS - radius:
-                # Away from the edges nothing comes between the loads, so they all wait together.
-                source = image[top - radius :, column]
+                # Away from the edges nothing stands between one load and the next.
                 for row in range(window_rows):
-                    window[row] = source[row]
+                    window[row] = image[np.uint64(top - radius + row), column]
             else:
                 for row in range(window_rows):
                     window[row] = image[reflect(top - radius + row, height), column]
@@ -77,13 +77,12 @@ def gaussian_kernel(radius: int) -> Any:
         cuda.syncthreads()
 
         if x < columns and left + x < width:
-            target = out[top:, left + x]
             for row in range(ROWS):
                 total = np.float32(0)
                 for k in range(taps):
                     total += weight[k] * tile[row, x + k]
-                if row < target.size:
-                    target[row] = total
+                if top + row < height:
+                    out[top + row, left + x] = total
 
     return blur_tiles
 

@@ -48,17 +48,17 @@ def sum_tiles(
     values: DeviceArray, partials: DeviceArray, finished: DeviceArray, out: DeviceArray
 ) -> None:
     warp_totals = cuda.shared.array(WARP, out.dtype)
-    thread = cuda.threadIdx.x
+    thread = np.uint32(cuda.threadIdx.x)
     zero = out.dtype.type(0)
 
     # Whole tiles need no guard, so nothing stands between one load and the next.
     total = zero
     tiles = values.size // TILE
     for index in range(cuda.blockIdx.x, tiles, cuda.gridDim.x):
-        tile = values[index * TILE :]
+        first = np.uint32(index) * TILE + thread
         subtotal = zero  # Small numbers meet each other before they meet the large total.
         for k in range(BATCH):
-            subtotal += tile[k * THREADS + thread]
+            subtotal += values[first + k * THREADS]
         total += subtotal
     for i in range(tiles * TILE + cuda.grid(1), values.size, cuda.gridsize(1)):
         total += values[i]

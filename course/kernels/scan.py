@@ -82,7 +82,7 @@ def scan_tiles(
     warp_totals = cuda.shared.array(WARP, values.dtype)
     carry = cuda.shared.array(1, values.dtype)
     ticket = cuda.shared.array(1, np.uint32)
-    thread = cuda.threadIdx.x
+    thread = np.uint32(cuda.threadIdx.x)
     zero = values.dtype.type(0)
 
     # Tiles go to blocks in the order they start, so none waits for a block that cannot run yet.
@@ -90,23 +90,32 @@ def scan_tiles(
         ticket[0] = cuda.atomic.inc(started, 0, cuda.gridDim.x - 1)
     cuda.syncthreads()
     index = np.int64(ticket[0])
-    source, target = values[index * TILE :], out[index * TILE :]
-    size = np.int32(min(source.size, TILE))
+    first = index * TILE
+    whole = first + TILE <= values.size
 
-    # Global memory is read side by side, and shared memory in runs.
-    for k in range(RUN):
-        i = k * THREADS + thread
-        tile[i] = source[i] if i < size else zero
+    # Global memory is read side by side, and shared memory in runs. A whole tile needs no
+    # guard, so nothing stands between one load and the next.
+    if whole:
+        for k in range(RUN):
+            tile[k * THREADS + thread] = values[first + k * THREADS + thread]
+    else:
+        for i in range(thread, TILE, THREADS):
+            tile[i] = values[first + i] if first + i < values.size else zero
     cuda.syncthreads()
     run_sum = zero
     for k in range(RUN):
         run_sum += tile[thread * RUN + k]
     before, tile_sum = block_scan(run_sum, warp_totals)
+    posts = thread == 0 and index < cuda.gridDim.x - 1  # Nobody looks back at the last tile.
+    if posts:
+        post(board, index, TILE_SUM, tile_sum, values)
+
+    for k in range(RUN):
+        after = before + tile[thread * RUN + k]
+        tile[thread * RUN + k] = before if exclusive else after
+        before = after
 
     if thread < WARP:
-        posts = thread == 0 and index < cuda.gridDim.x - 1  # Nobody looks back at the last tile.
-        if posts:
-            post(board, index, TILE_SUM, tile_sum, values)
         earlier = look_back(board, index, values)
         if posts:
             post(board, index, RUNNING_SUM, earlier + tile_sum, values)
@@ -114,15 +123,13 @@ def scan_tiles(
             carry[0] = earlier
     cuda.syncthreads()
 
-    for k in range(RUN):
-        after = before + tile[thread * RUN + k]
-        tile[thread * RUN + k] = carry[0] + (before if exclusive else after)
-        before = after
-    cuda.syncthreads()
-    for k in range(RUN):
-        i = k * THREADS + thread
-        if i < size:
-            target[i] = tile[i]
+    earlier = carry[0]
+    if whole:
+        for k in range(RUN):
+            out[first + k * THREADS + thread] = earlier + tile[k * THREADS + thread]
+    else:
+        for i in range(thread, values.size - first, THREADS):
+            out[first + i] = earlier + tile[i]
 
 
 def scan(

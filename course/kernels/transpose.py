@@ -1,5 +1,7 @@
 """Matrix transpose through a padded tile of shared memory."""
 
+import numpy as np
+
 from course import cuda
 from course.kernels.arguments import (
     DeviceArray,
@@ -23,23 +25,25 @@ MATRIX_TYPES = dtypes(
 @cuda.jit
 def transpose_tiles(matrix: DeviceArray, out: DeviceArray) -> None:
     tile = cuda.shared.array((TILE, PITCH), matrix.dtype)
-    x, y = cuda.threadIdx.x, cuda.threadIdx.y
+    x, y = np.uint32(cuda.threadIdx.x), np.uint32(cuda.threadIdx.y)
     height, width = matrix.shape
     # The grid is 1-D because its other sides stop at 65,535 blocks.
-    tiles_down = (height + TILE - 1) // TILE
-    top, left = cuda.blockIdx.x % tiles_down * TILE, cuda.blockIdx.x // tiles_down * TILE
-    source, target = matrix[top:, left:], out[left:, top:]
+    block, tiles_down = np.uint32(cuda.blockIdx.x), np.uint32((height + TILE - 1) // TILE)
+    top, left = np.uint32(block % tiles_down) * TILE, np.uint32(block // tiles_down) * TILE
 
     # A warp reads along a row and writes along a row. Only the tile is read down a column.
-    for k in range(TILE // ROWS):
-        row = k * ROWS + y
-        if top + row < height and left + x < width:
-            tile[row, x] = source[row, x]
+    if top + TILE <= height and left + TILE <= width:
+        # A whole tile needs no guard, so nothing stands between one load and the next.
+        for k in range(TILE // ROWS):
+            tile[k * ROWS + y, x] = matrix[top + k * ROWS + y, left + x]
+    elif left + x < width:
+        for row in range(y, min(TILE, height - top), ROWS):
+            tile[row, x] = matrix[top + row, left + x]
     cuda.syncthreads()
-    for k in range(TILE // ROWS):
-        row = k * ROWS + y
-        if left + row < width and top + x < height:
-            target[row, x] = tile[x, row]
+    if top + x < height:
+        for k in range(TILE // ROWS):
+            if left + k * ROWS + y < width:
+                out[left + k * ROWS + y, top + x] = tile[x, k * ROWS + y]
 
 
 def transpose(
