@@ -10,12 +10,16 @@ _HOMES = {
     "KernelError": "course.simulator.errors",
     "PHOTOS": "course.imaging",
     "check": "course.checking",
+    "compare": "course.analyses.comparison",
     "cuda": "course.backend",
+    "device": "course.backend",
     "expect_error": "course.backend",
     "occupancy": "course.analyses.occupancy",
     "photo": "course.imaging",
     "profile": "course.analyses.profiler",
+    "run_on_gpu": "course.timing",
     "simulate": "course.backend",
+    "time": "course.timing",
 }
 
 __all__ = sorted(_HOMES)

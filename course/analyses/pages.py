@@ -125,6 +125,18 @@ class Shown:
         return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
+@dataclass(frozen=True, repr=False)
+class Display(Shown):
+    parts: Page
+
+    def page(self) -> Page:
+        return self.parts
+
+
+def counter_value(name: str, value: float) -> str:
+    return percent(value) if name.endswith("percent") else number(value)
+
+
 def number(value: float) -> str:
     """A count in full, or a ratio to three figures or so."""
     if value == round(value) or abs(value) >= 100:

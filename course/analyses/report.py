@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from course.analyses.counters import Counters, summed
 from course.analyses.occupancy import Occupancy, occupancy
-from course.analyses.pages import Page, Shown
+from course.analyses.pages import Display, Page, Shown
 from course.errors import CourseError
 from course.gpus import H100, Gpu
 
@@ -77,21 +78,25 @@ class Profile(Counters):
         return self.lines[found[0]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setup:
     """How a kernel was launched."""
 
-    kernel: Function = field(compare=False)
+    kernel: Function
     grid: Dim3
     block: Dim3
     shared_bytes_static: int
     shared_bytes_dynamic: int
-    # Empty arrays and numbers with the arguments' types: the arguments' memory is not kept.
-    specimens: tuple[Any, ...] = field(compare=False)
+    # Tiny arrays and numbers with the arguments' types: the arguments' memory is not kept.
+    specimens: tuple[Any, ...]
     gpu: Gpu
 
+    @property
+    def threads(self) -> int:
+        return math.prod(self.grid) * math.prod(self.block)
 
-class LaunchProfile(Profile, Shown):
+
+class LaunchProfile(Shown, Profile):
     """One launch. Launches that did exactly the same are one object, listed several times."""
 
     def __init__(
@@ -123,7 +128,7 @@ class LaunchProfile(Profile, Shown):
 
     @property
     def threads_per_block(self) -> int:
-        return self.block[0] * self.block[1] * self.block[2]
+        return math.prod(self.block)
 
     @property
     def shared_bytes_static(self) -> int:
@@ -155,8 +160,6 @@ class LaunchProfile(Profile, Shown):
         from course.analyses.listing import kernel_page
 
         return kernel_page([self])
-
-    __repr__ = Shown.__repr__
 
 
 @dataclass(repr=False, eq=False)
@@ -198,10 +201,15 @@ class Report(Shown):
         own = getattr(self, name, None)
         if isinstance(own, int):
             return own
-        same = len(self.launches) == 1
-        return (self.launches[0] if same else self.total)[name]
+        return (self.launches[0] if self.launch_count == 1 else self.total)[name]
 
     __iter__ = None  # or Python would iterate through __getitem__
+
+    def columns(self, *counters: str) -> Display:
+        """The report with these counters beside the source, in place of the usual ones."""
+        from course.analyses.listing import report_page
+
+        return Display(report_page(self, counters))
 
     def page(self) -> Page:
         from course.analyses.listing import report_page

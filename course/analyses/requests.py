@@ -42,6 +42,15 @@ def _at(values: Any, position: int) -> Any:
 
 
 @njit(inline="always")
+def _bits(mask: int) -> int:
+    bits = 0
+    while mask:
+        mask &= mask - 1
+        bits += 1
+    return bits
+
+
+@njit(inline="always")
 def _slot(keys: Ints, owners: Ints, key: int, owner: int) -> Any:
     """The slot that holds `key` or is free for it. Slots of an earlier `owner` are free."""
     slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(56)
@@ -105,18 +114,15 @@ def count_wavefronts(lanes: Ints, offsets: Ints, size: int) -> tuple[int, int, i
             while lanes[end - 1] & 16:
                 end -= 1
         groups += 1
-        # Count the words in each bank's bit: neighbours that share a word count once.
+        # With as many banks as words, there is no conflict. Equal neighbours count once.
         before = _at(offsets, start) >> shift
         banks, words = 1 << (before & last_bank), 1
         for i in range(start + 1, end):
             word = _at(offsets, i) >> shift
             banks |= 1 << (word & last_bank)
             words += word != _at(offsets, i - 1) >> shift
-        while banks:
-            banks &= banks - 1
-            words -= 1
         deepest = 1
-        if words:  # some bank was asked twice, though perhaps for the same word
+        if words > _bits(banks):  # some bank was asked twice, though perhaps for the same word
             depths[:] = 0
             for i in range(start, end):
                 word = _at(offsets, i) >> shift
@@ -185,6 +191,36 @@ def fill_warp_masks(lanes: Ints, masks: Ints) -> int:
         warps += 1
         start = end
     return warps
+
+
+@njit((_INTS, _INT, types.int64[::1]), cache=True)
+def add_to_lanes(lanes: Ints, amount: int, totals: Ints) -> None:
+    for lane in lanes:
+        totals[np.uint64(lane)] += amount
+
+
+@njit((_INTS, _INT), cache=True)
+def summarise_lanes(totals: Ints, lanes_per_block: int) -> tuple[int, int, int]:
+    """How many lanes' totals are not zero, the greatest, and the greatest sum over a block."""
+    busy = by_lane = by_block = 0
+    for first in range(0, totals.size, lanes_per_block):
+        block = 0
+        for lane in range(first, first + lanes_per_block):
+            total = _at(totals, lane)
+            busy += total != 0
+            block += total
+            by_lane = max(by_lane, total)
+        by_block = max(by_block, block)
+    return busy, by_lane, by_block
+
+
+@njit((_INTS,), cache=True)
+def count_lanes(masks: Ints) -> int:
+    """The lanes in these warp masks."""
+    lanes = 0
+    for mask in masks:
+        lanes += _bits(mask)
+    return lanes
 
 
 def parts(dtype: Any) -> tuple[int, int]:

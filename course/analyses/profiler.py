@@ -1,0 +1,129 @@
+"""`course.profile`: the observer that fills a report."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from course.analyses.occupancy import choose_gpu
+from course.analyses.report import Key, LaunchProfile, Report, Setup
+from course.analyses.tally import Tally
+from course.gpus import Gpu
+from course.simulator.events import (
+    Access,
+    Batch,
+    Branch,
+    Ints,
+    Launch,
+    Observer,
+    Stretch,
+    Sync,
+    Transfer,
+    observe,
+)
+
+if TYPE_CHECKING:
+    from course.simulator.errors import KernelError
+
+
+@contextmanager
+def profile(gpu: str | Gpu = "h100") -> Iterator[Report]:
+    """Simulate every launch inside the block, and count what each source line does.
+
+    The counters are the same for any `gpu`, which sets the occupancy and the heat's weights.
+    """
+    from course.analyses.hazards import collect_findings
+    from course.backend import simulate
+
+    report = Report(choose_gpu(gpu))
+    with simulate(), observe(Profiler(report)), collect_findings() as report.findings:
+        yield report
+
+
+class Profiler(Observer):
+    """Adds each launch and transfer to `report`."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        # What repeats from launch to launch is kept once.
+        self._setups: dict[tuple[Any, ...], Setup] = {}
+        self._layouts: dict[tuple[Key, ...], tuple[Key, ...]] = {}
+        self._latest: dict[Setup, tuple[tuple[Any, ...], LaunchProfile]] = {}
+
+    def launch_started(self, launch: Launch) -> None:
+        self._tally = Tally(launch)
+
+    def batch_started(self, batch: Batch) -> None:
+        self._tally.start_batch(batch)
+
+    def executed(self, stretch: Stretch, lanes: Ints) -> None:
+        self._tally.step(stretch, lanes)
+
+    def accessed(self, access: Access) -> None:
+        self._tally.access(access)
+
+    def branched(self, branch: Branch) -> None:
+        self._tally.branch(branch)
+
+    def synchronised(self, sync: Sync) -> None:
+        self._tally.sync(sync)
+
+    def launch_ended(self, launch: Launch, error: KernelError | None) -> None:
+        counts = self._tally.finish()
+        del self._tally
+        setup, keys = self._setup(launch), tuple(counts)
+        outcome = (self._layouts.setdefault(keys, keys), array("q", counts.values()), error is None)
+        if setup not in self._latest or self._latest[setup][0] != outcome:
+            self._latest[setup] = outcome, LaunchProfile(setup, *outcome)
+        self.report.launches.append(self._latest[setup][1])
+
+    def _setup(self, launch: Launch) -> Setup:
+        arguments = tuple(launch.arguments.values())
+        shape = (launch.grid, launch.block, launch.static_shared_bytes, launch.dynamic_shared_bytes)
+        key = (id(launch.kernel), shape, _signature(arguments))
+        if key not in self._setups:
+            self._setups[key] = Setup(launch.kernel, *shape, _specimen(arguments), self.report.gpu)
+        return self._setups[key]
+
+    def transferred(self, transfer: Transfer) -> None:
+        report = self.report
+        if transfer.direction == "to device":
+            report.copies_to_device += 1
+            report.bytes_to_device += transfer.nbytes
+        elif transfer.direction == "to host":
+            report.copies_to_host += 1
+            report.bytes_to_host += transfer.nbytes
+        else:
+            report.copies_on_device += 1
+            report.bytes_on_device += transfer.nbytes
+        if transfer.implicit:
+            report.bytes_implicit += transfer.nbytes
+
+
+def _layout(data: np.ndarray) -> str:
+    return "C" if data.flags.c_contiguous else "F" if data.flags.f_contiguous else "A"
+
+
+def _signature(argument: Any) -> Any:
+    """Equal for arguments that a compiler gives the same type."""
+    if isinstance(argument, tuple):
+        return tuple(map(_signature, argument))
+    if hasattr(argument, "memory"):
+        return argument.data.dtype, argument.data.ndim, _layout(argument.data)
+    return type(argument)
+
+
+def _specimen(argument: Any) -> Any:
+    """A tiny value of the same type as `argument`."""
+    if isinstance(argument, tuple):
+        return tuple(map(_specimen, argument))
+    if not hasattr(argument, "memory"):
+        return argument
+    dtype, ndim, layout = _signature(argument)
+    if layout == "A":
+        return np.zeros((1,) * (ndim - 1) + (4,), dtype)[..., ::2]
+    return np.zeros((2, 2)[:ndim] + (1,) * (ndim - 2), dtype, order=layout)

@@ -1,0 +1,221 @@
+"""Counts one launch's events, in memory that does not grow with the grid."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from course.analyses import requests
+from course.analyses.counters import OPERATIONS
+from course.analyses.report import Key
+from course.simulator.events import WARP, Access, Batch, Branch, Ints, Launch, Line, Stretch, Sync
+
+_SYNC_COUNTERS = {
+    "block": "barriers",
+    "grid": "barriers",
+    "warp": "warp_barriers",
+    "exchange": "shuffles",
+    "fence": "fences",
+    "block fence": "fences",
+}
+_ACCESS_COUNTERS = {
+    (space, kind): tuple(f"{space}_{kind}{suffix}" for suffix in suffixes)
+    for space, kinds, suffixes in [
+        ("global", "load store", ("s", "_requests", "_sectors", "_bytes_used", "_excess_sectors")),
+        ("shared", "load store", ("s", "_requests", "_wavefronts", "_conflicts")),
+        ("global", "atomic", ("s", "_requests", "_passes", "_sectors")),
+        ("shared", "atomic", ("s", "_requests", "_passes")),
+        ("local", "load store", ("s",)),
+    ]
+    for kind in kinds.split()
+} | {("constant", "load"): ("constant_loads", "constant_requests", "constant_passes")}
+
+
+class _Active:
+    """A set of lanes, with a bit mask for each warp of the batch."""
+
+    __slots__ = ("lanes", "masks", "warps")
+
+    def __init__(self, lanes: Ints, batch_warps: int) -> None:
+        self.lanes = lanes
+        self.masks = np.zeros(batch_warps, np.int64)
+        self.warps = requests.fill_warp_masks(np.ascontiguousarray(lanes), self.masks)
+
+
+class Tally:
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.lines: dict[Line, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        self.steps: dict[Stretch, list[int]] = {}  # how many warps and threads ran each
+        self.reached: dict[Line, int] = defaultdict(int)  # threads that ran each line
+        self.busy_threads = self.busiest_thread = self.busiest_block = 0
+        # The atomics on each word so far, by the memory's id.
+        self.global_history: dict[int, Ints] = {}
+        self.batch: Batch | None = None
+
+    def start_batch(self, batch: Batch) -> None:
+        self._end_batch()
+        self.batch = batch
+        self.batch_threads = batch.lanes.size
+        self.batch_blocks = batch.blocks
+        self.batch_warps = batch.blocks * self.launch.lanes_per_block // WARP
+        self.recent = self.everyone = _Active(batch.lanes, self.batch_warps)
+        self.runners: dict[Stretch, Ints] = {}  # masks of the lanes that ran each stretch
+        self.shared_history: dict[int, Ints] = {}
+        # Each lane's accesses are those of everyone, its own, and any still owed to it.
+        self.accesses_of_everyone = 0
+        self.own_accesses: Ints | None = None
+        self.owed_lanes, self.owed_accesses = batch.lanes, 0
+
+    def _active(self, lanes: Ints) -> _Active:
+        if lanes.size == self.batch_threads:
+            return self.everyone
+        if lanes is not self.recent.lanes:
+            self.recent = _Active(lanes, self.batch_warps)
+        return self.recent
+
+    def step(self, stretch: Stretch, lanes: Ints) -> None:
+        active = self._active(lanes)
+        steps = self.steps.get(stretch) or self.steps.setdefault(stretch, [0, 0])
+        steps[0] += active.warps
+        steps[1] += lanes.size
+        runners = self.runners.get(stretch)
+        if runners is None or active is self.everyone:
+            self.runners[stretch] = active.masks
+        elif runners is not active.masks and runners is not self.everyone.masks:
+            self.runners[stretch] = runners | active.masks
+
+    def branch(self, branch: Branch) -> None:
+        counts = self.lines[branch.line]
+        counts["branches"] += self._active(branch.lanes).warps
+        if isinstance(branch.taken, np.ndarray):
+            counts["divergent_branches"] += requests.count_divergent(
+                np.ascontiguousarray(branch.lanes), np.ascontiguousarray(branch.taken)
+            )
+
+    def sync(self, sync: Sync) -> None:
+        active, name = self._active(sync.lanes), _SYNC_COUNTERS[sync.kind]
+        if name != "barriers":
+            passes = active.warps
+        elif active is self.everyone:
+            passes = self.batch_blocks
+        else:
+            passes = int(np.count_nonzero(active.masks.reshape(self.batch_blocks, -1).any(axis=1)))
+        self.lines[sync.line][name] += passes
+
+    def access(self, access: Access) -> None:
+        site, space = access.site, access.memory.space
+        lanes, offsets = np.ascontiguousarray(access.lanes), np.ascontiguousarray(access.offsets)
+        counts = self.lines[site.line]
+        # The parts of a complex element lie side by side, so each costs what the first does.
+        parts, size = requests.parts(site.dtype)
+        found: tuple[int, ...] = ()
+        if space == "local":
+            pass
+        elif site.kind == "atomic":
+            found = self._atomic(access, lanes, offsets, counts)
+        elif space == "shared":
+            asked, wavefronts, fewest = requests.count_wavefronts(lanes, offsets, size)
+            found = (asked, wavefronts, wavefronts - fewest)
+        else:
+            asked, sectors, elements, fewest = requests.count_sectors(lanes, offsets, size * parts)
+            if space == "global":
+                found = (asked, sectors, elements * size, sectors - fewest)
+            else:
+                found = (asked, elements)
+        names = _ACCESS_COUNTERS.get((space, site.kind))
+        if names:
+            counts[names[0]] += lanes.size
+            for name, count in zip(names[1:], found, strict=True):
+                counts[name] += count * parts
+        if space == "global" or space == "shared":
+            self._credit(access.lanes)
+
+    def _atomic(
+        self, access: Access, lanes: Ints, offsets: Ints, counts: dict[str, int]
+    ) -> tuple[int, ...]:
+        memory = access.memory
+        histories = self.shared_history if memory.space == "shared" else self.global_history
+        if id(memory) not in histories:
+            histories[id(memory)] = np.zeros(memory.bytes.size // requests.WORD_BYTES + 1, np.int64)
+        asked, passes, busiest = requests.count_collisions(lanes, offsets, histories[id(memory)])
+        name = f"{memory.space}_atomics_on_busiest_address"
+        counts[name] = max(counts[name], busiest)
+        if memory.space == "shared":
+            return asked, passes
+        return asked, passes, requests.count_sectors(lanes, offsets, 1)[1]
+
+    def _credit(self, lanes: Ints) -> None:
+        if lanes.size == self.batch_threads:
+            self.accesses_of_everyone += 1
+            return
+        if lanes is not self.owed_lanes:
+            self._settle()
+            self.owed_lanes = lanes
+        self.owed_accesses += 1
+
+    def _settle(self) -> None:
+        if not self.owed_accesses:
+            return
+        if self.own_accesses is None:
+            self.own_accesses = np.zeros(self.batch_warps * WARP, np.int64)
+        lanes = np.ascontiguousarray(self.owed_lanes)
+        requests.add_to_lanes(lanes, self.owed_accesses, self.own_accesses)
+        self.owed_accesses = 0
+
+    def _end_batch(self) -> None:
+        if self.batch is None:
+            return
+        self.batch = None
+        self._settle()
+        busy = by_thread = by_block = 0
+        if self.own_accesses is not None:
+            busy, by_thread, by_block = requests.summarise_lanes(
+                self.own_accesses, self.launch.lanes_per_block
+            )
+        common = self.accesses_of_everyone
+        self.busy_threads += self.batch_threads if common else busy
+        self.busiest_thread = max(self.busiest_thread, by_thread + common)
+        by_block += common * self.launch.threads_per_block
+        self.busiest_block = max(self.busiest_block, by_block)
+
+        everyone = self.everyone.masks
+        by_line: dict[Line, Ints] = {}
+        for stretch, masks in self.runners.items():
+            for line in stretch.lines:
+                others = by_line.get(line)
+                if others is None or masks is everyone:
+                    by_line[line] = masks
+                elif others is not everyone:
+                    by_line[line] = others | masks
+        for line, masks in by_line.items():
+            threads = self.batch_threads if masks is everyone else requests.count_lanes(masks)
+            self.reached[line] += threads
+
+    def finish(self) -> dict[Key, int]:
+        self._end_batch()
+        for stretch, (warps, threads) in self.steps.items():
+            for line in stretch.lines:
+                counts = self.lines[line]
+                counts["warp_steps"] += warps
+                counts["thread_steps"] += threads
+            for (line, kind), operations in stretch.arithmetic.items():
+                self.lines[line][OPERATIONS + kind] += operations * threads
+
+        blocks = self.launch.blocks
+        threads = blocks * self.launch.threads_per_block
+        result: dict[Key, int] = {
+            (None, "threads"): threads,
+            (None, "blocks"): blocks,
+            (None, "idle_threads"): threads - self.busy_threads,
+            (None, "busiest_thread_accesses"): self.busiest_thread,
+            (None, "busiest_block_accesses"): self.busiest_block,
+        }
+        for line, counts in self.lines.items():
+            counts.update(threads=threads, blocks=blocks, idle_threads=threads - self.reached[line])
+            for name, count in counts.items():
+                result[line, name] = count
+                if name.endswith("busiest_address"):
+                    result[None, name] = max(result.get((None, name), 0), count)
+        return result
