@@ -21,6 +21,7 @@ class Workspace:
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
+        self.context = cuda.current_context()  # Held, so that no other context can get its id.
         self.multiprocessors: int = cuda.get_current_device().MULTIPROCESSOR_COUNT
         self._arrays: dict[Hashable, DeviceArray] = {}
         self._tables: dict[Hashable, DeviceArray] = {}
@@ -48,8 +49,7 @@ class borrow:
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
-        # cuda.to_device is another function while a GPU's launches are being simulated.
-        self.key = (cuda.to_device, cuda.current_context(), get_ident(), stream)
+        self.key = (id(cuda.current_context()), get_ident(), stream)
 
     def __enter__(self) -> Workspace:
         with _lock:
