@@ -8,9 +8,13 @@ from typing import Any
 
 _HOMES = {
     "cuda": "course.backend.active",
+    "device": "course.backend.devicequery",
     "expect_error": "course.backend.simulation",
     "on_gpu": "course.backend.active",
     "present_gpu": "course.backend.query",
+    "release_memory": "course.backend.query",
+    "running_on_gpu": "course.backend.simulation",
+    "shortcoming": "course.backend.query",
     "simulate": "course.backend.simulation",
 }
 

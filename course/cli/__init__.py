@@ -13,8 +13,10 @@ from course.errors import CourseError
 
 COMMANDS = {
     "start": "Copy the lessons and exercises into a folder and open JupyterLab.",
+    "device": "Describe this machine's GPU or a named one, and say which backend is in use.",
     "run": "Run an unchanged Numba CUDA script, on the GPU or the simulator.",
     "equalize": "Equalise the histogram of a picture.",
+    "record": "Run the notebooks on a GPU, and record their times for machines without one.",
 }
 
 INTERRUPTED = 130  # What a shell reports after Ctrl+C.

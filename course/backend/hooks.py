@@ -1,0 +1,166 @@
+"""Hooks in numba-cuda, installed once a GPU is chosen.
+
+They turn failed launches into KernelErrors, hand launches to the bridge while it is open, and
+take turns on the GPU under `course record`. The `gpu` extra pins the version that they fit.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any
+
+from numba import cuda
+from numba.cuda import dispatcher
+from numba.cuda.core import config
+from numba.cuda.cudadrv import driver
+
+from course.backend import sharing
+from course.errors import CourseError
+
+COPIES = {
+    "host_to_device": "to device",
+    "device_to_host": "to host",
+    "device_to_device": "on device",
+}
+# After any of these the context is dead: illegal address, timeout, assert, stack, instruction,
+# alignment, address space, program counter, launch failure.
+FAULTS = {700, 702, 710, 714, 715, 716, 717, 718, 719}
+
+
+@dataclass
+class State:
+    """What the bridge has set. While all are None, launches and copies go straight through."""
+
+    simulated_launch: Callable[[Any, tuple[Any, ...], tuple[Any, ...]], None] | None = None
+    on_copy: Callable[[Any, int], None] | None = None
+    # Set for good by the first simulation, whose arrays may outlive it.
+    lend_arrays: Callable[[Callable[..., None], tuple[Any, ...]], None] | None = None
+
+
+state = State()
+synchronize = cuda.synchronize  # the bridge replaces the module's
+
+
+def install() -> None:
+    # Lessons launch small grids on host arrays on purpose.
+    config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_WARN_ON_IMPLICIT_COPY = 0
+    _wrap(dispatcher.CUDADispatcher, "configure", _configure)
+    _wrap(dispatcher.CUDADispatcher, "call", _call)
+    _wrap(dispatcher.CUDADispatcher, "__call__", _unconfigured)
+    _wrap(dispatcher.ForAll, "__call__", _for_all)
+    _wrap(driver.Driver, "_check_cuda_python_error", _check_status)
+    for name, direction in COPIES.items():
+        _wrap(driver, name, partial(_copy, direction))
+    if sharing.folder:
+        for owner, name in [(dispatcher._Kernel, "launch"), *((driver, name) for name in COPIES)]:
+            _wrap(owner, name, _in_turn)
+
+
+def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+
+    @wraps(original)
+    def hooked(*args: Any, **options: Any) -> Any:
+        return hook(original, *args, **options)
+
+    setattr(owner, name, hooked)
+
+
+def _is_simulated(kernel: Any) -> bool:
+    """Numba's own kernels, such as the one behind `array[:] = 0`, always run for real."""
+    return state.simulated_launch is not None and not str(kernel.__module__).startswith("numba.")
+
+
+def _real_stream(stream: Any) -> Any:
+    return 0 if type(stream).__module__.startswith("course.") else stream
+
+
+def _configure(
+    original: Any, kernel: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: Any = 0
+) -> Any:
+    try:
+        return original(kernel, griddim, blockdim, _real_stream(stream), sharedmem)
+    except (TypeError, ValueError) as error:
+        raise _refusal(error, kernel, (griddim, blockdim, 0, sharedmem), None) from None
+
+
+def _call(original: Any, kernel: Any, args: tuple[Any, ...], launch: Any) -> None:
+    shape = (launch.griddim, launch.blockdim, 0, launch.sharedmem)
+    if state.simulated_launch and _is_simulated(kernel):
+        return state.simulated_launch(kernel, shape, args)
+    try:
+        if state.lend_arrays:
+            return state.lend_arrays(lambda *lent: original(kernel, lent, launch), args)
+        return original(kernel, args, launch)
+    except CourseError:
+        raise
+    except Exception as error:
+        raise _refusal(error, kernel, shape, args) from None
+
+
+def _for_all(original: Any, self: Any, *args: Any) -> None:
+    if state.simulated_launch and _is_simulated(self.dispatcher):
+        shape = ("forall", self.ntasks, self.thread_per_block, 0, self.sharedmem)
+        return state.simulated_launch(self.dispatcher, shape, args)
+    try:
+        if state.lend_arrays:
+            return state.lend_arrays(partial(original, self), args)
+        return original(self, *args)
+    except CourseError:
+        raise
+    except Exception as error:
+        raise _refusal(error, self.dispatcher, (1, 1, 0, self.sharedmem), args) from None
+
+
+def _unconfigured(original: Any, kernel: Any, *args: Any, **options: Any) -> None:
+    from course.simulator.errors import KernelError
+
+    name = kernel.py_func.__name__
+    raise KernelError(f"{name} needs a grid and a block, as in {name}[blocks, threads](...).")
+
+
+def _refusal(error: Exception, kernel: Any, shape: Any, args: Any) -> CourseError:
+    """The simulator's account of the failure if it has one, and otherwise Numba's."""
+    from course.backend import bridge
+    from course.simulator.errors import KernelError
+
+    if any(f"CUDA_ERROR_{name}" in str(error) for name in ("ILLEGAL", "MISALIGNED", "LAUNCH_FAIL")):
+        return _fault(str(error).partition(":")[0])
+    failure = f"{kernel.py_func.__name__} failed on the GPU. {type(error).__name__}: {error}"
+    with suppress(Exception):  # whatever goes wrong here, the real error must get through
+        if explained := bridge.explain(kernel, shape, args):
+            # A feature that only the simulator lacks is not why the GPU refused.
+            if "simulator" not in str(explained):
+                return explained
+    return KernelError(failure)
+
+
+def _fault(name: str) -> CourseError:
+    from course.simulator.errors import KernelError
+
+    return KernelError(
+        f"An earlier kernel crashed on the GPU ({name}), most likely on an index out of bounds. "
+        "Restart Python, since the GPU stays unusable until then, and put the launch inside "
+        "`with course.simulate():` to find the line."
+    )
+
+
+def _check_status(original: Any, self: Any, function: str, returned: Any) -> Any:
+    if returned[0] in FAULTS:
+        raise _fault(returned[0].name)
+    return original(self, function, returned)
+
+
+def _copy(direction: str, original: Any, dst: Any, src: Any, size: int, stream: Any = 0) -> None:
+    original(dst, src, size, _real_stream(stream))
+    if state.on_copy:
+        state.on_copy(direction, size)
+
+
+def _in_turn(original: Any, *args: Any, **options: Any) -> None:
+    if not sharing.must_take_turn():
+        return original(*args, **options)
+    with sharing.turn():
+        original(*args, **options)
+        synchronize()

@@ -1,0 +1,149 @@
+"""Timings as text and as HTML."""
+
+from __future__ import annotations
+
+import math
+from html import escape
+from typing import TYPE_CHECKING, NamedTuple
+
+from course.timing.clocks import CLOCKS
+from course.timing.labels import assignments, figure, label_text
+
+if TYPE_CHECKING:
+    from course.timing.table import Timing, Timings
+
+HEADINGS = {"ms": "time (ms)", "gb_per_s": "GB/s", "gflop_per_s": "GFLOP/s", "speedup": "speed-up"}
+COUNTERS = {
+    "requests": ("global_load_requests", "global_store_requests"),
+    "sectors": ("global_load_sectors", "global_store_sectors"),
+    "shared wavefronts": ("shared_load_wavefronts", "shared_store_wavefronts"),
+}
+
+Grid = list[list[str]]  # the first row holds the headings
+
+
+class Section(NamedTuple):
+    caption: str
+    grid: Grid
+
+
+def shown_figures(timings: Timings) -> list[str]:
+    shown = {
+        "ms": True,
+        "gb_per_s": any(not math.isnan(row.nbytes) for row in timings),
+        "gflop_per_s": any(not math.isnan(row.operations) for row in timings),
+        "speedup": timings.compares and len(timings.axes[0].labels) > 1,
+    }
+    return [name for name in shown if shown[name]]
+
+
+def _sections(timings: Timings) -> list[Section]:
+    sections = []
+    if not all(row.missing for row in timings):
+        grid = _crossed(timings) if len(timings.axes) == 2 else _listed(timings)
+        sections.append(Section(_caption(timings), grid))
+    for problem in dict.fromkeys(row.outcome.problem for row in timings if row.missing):
+        rows = [row for row in timings if row.missing and row.outcome.problem == problem]
+        names = "; ".join(row.label for row in rows)
+        if len(rows) == len(timings) > 1:
+            names = "these jobs"
+        if problem:
+            sections.append(Section(f"No time for {names}: {problem}.", []))
+        else:
+            sections.append(_unrecorded(names, rows))
+    return sections
+
+
+def _caption(timings: Timings) -> str:
+    clocks = dict.fromkeys(row.clock for row in timings if not row.missing)
+    source = timings.source[0].upper() + timings.source[1:]
+    if len(clocks) == 1:
+        return f"{source}, with {CLOCKS[next(iter(clocks))]}."
+    return f"{source} and its host."
+
+
+def _cell(row: Timing, name: str) -> str:
+    return figure(getattr(row, name), "×" if name == "speedup" else "")
+
+
+def _listed(timings: Timings) -> Grid:
+    names = shown_figures(timings)
+    grid = [[timings.axes[0].name if timings.axes else "", *(HEADINGS[name] for name in names)]]
+    grid += [[row.label, *(_cell(row, name) for name in names)] for row in timings]
+    if len({row.clock for row in timings}) > 1:
+        for line, clock in zip(grid, ["clock", *(row.clock for row in timings)], strict=True):
+            line.append(clock)
+    return grid
+
+
+def _crossed(timings: Timings) -> Grid:
+    """A column for each label of the first axis. Beside each time is the next figure given."""
+    across, down = timings.axes
+    beside = shown_figures(timings)[1:2]
+
+    def cell(row: Timing) -> str:
+        text = figure(row.ms, " ms")
+        for name in beside:
+            unit = "×" if name == "speedup" else f" {HEADINGS[name]}"
+            if not math.isnan(value := getattr(row, name)):
+                text += f" ({figure(value, unit)})"
+        return text
+
+    prefix = f"{across.name} = " if across.numeric and across.name else ""
+    return [[down.name, *(prefix + label_text(label) for label in across.labels)]] + [
+        [label_text(side), *(cell(timings[top, side]) for top in across.labels)]
+        for side in down.labels
+    ]
+
+
+def _unrecorded(names: str, rows: list[Timing]) -> Section:
+    caption = f"There is no recording of {names} with this code and size, and no GPU to time it on."
+    counted = [row for row in rows if row.report is not None]
+    if not counted:
+        return Section(caption, [])
+    small = {name: value for row in counted for name, value in row.small.items()}
+    caption += f" The simulator's counters{f' at {assignments(small)}' if small else ''}:"
+    grid = [["", "launches", *COUNTERS]]
+    for row in counted:
+        launches = row.report.launches
+        totals = [
+            sum(getattr(launch, name) for launch in launches for name in parts)
+            for parts in COUNTERS.values()
+        ]
+        grid.append([row.label, *(f"{count:,}" for count in [len(launches), *totals])])
+    return Section(caption, grid)
+
+
+def as_text(timings: Timings) -> str:
+    paragraphs = []
+    for caption, grid in _sections(timings):
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        lines = [
+            "   ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+            for first, *rest in grid
+        ]
+        paragraphs.append("\n".join([caption, *lines]))
+    return "\n\n".join(paragraphs)
+
+
+def as_html(timings: Timings) -> str:
+    """Plain markup, which takes its colours from the page."""
+
+    def line(cells: list[str], tag: str) -> str:
+        sides = ["left"] + ["right"] * (len(cells) - 1)
+        return "<tr>{}</tr>".format(
+            "".join(
+                f'<{tag} style="text-align:{side};white-space:nowrap">{escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+        )
+
+    parts = []
+    for caption, grid in _sections(timings):
+        parts.append(f"<p>{escape(caption)}</p>")
+        if grid:
+            head, body = line(grid[0], "th"), "".join(line(cells, "td") for cells in grid[1:])
+            parts.append(
+                f'<table style="margin-left:0"><thead>{head}</thead><tbody>{body}</tbody></table>'
+            )
+    return "".join(parts)

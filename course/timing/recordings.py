@@ -1,0 +1,112 @@
+"""The recordings: one JSON file a lesson, holding entries by folder and by fingerprint."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from course import backend
+from course.backend import audit
+from course.errors import CourseError
+
+FOLDER = Path(__file__).with_name("recordings")
+
+# `course record` names a file to which each notebook adds what it measures.
+JOURNAL = "COURSE_RECORD_JOURNAL"
+REUSE = "COURSE_RECORD_REUSE"
+REQUIRED = "COURSE_REQUIRE_RECORDINGS"
+
+Entry = dict[str, Any]  # "what", "gpu" and "value"
+
+
+class Outcome(NamedTuple):
+    value: Any = None
+    gpu: str | None = None  # None when there is no value
+    recorded: bool = False
+    problem: str | None = None  # why the GPU that is here gave no value
+
+    @property
+    def source(self) -> str:
+        if self.gpu is None:
+            return "not measured" if self.problem else "no recording"
+        return f"recorded on an {self.gpu}" if self.recorded else f"measured on this {self.gpu}"
+
+
+def obtain(key: str, what: str, measure: Callable[[], Any]) -> Outcome:
+    """Call `measure` on a GPU. Elsewhere, look up what it gave when it was recorded."""
+    if not backend.running_on_gpu():
+        return _look_up(key, what)
+    if os.environ.get(REUSE) and key in entries():
+        _journal(key, entries()[key])
+        return look_up(key)
+    try:
+        value = measure()
+    except Exception as error:
+        problem = backend.shortcoming(error)
+        if problem is None:
+            raise
+        _journal(key, {"what": what, "problem": problem})
+        return Outcome(problem=problem)
+    finally:
+        backend.release_memory()
+    gpu = backend.present_gpu().name
+    _journal(key, {"what": what, "gpu": gpu, "value": value})
+    return Outcome(value, gpu)
+
+
+def look_up(key: str) -> Outcome:
+    entry = entries().get(key)
+    if entry is None:
+        return Outcome()
+    # A copy, so that a lesson which changes the value cannot change the next look-up.
+    return Outcome(json.loads(json.dumps(entry["value"])), entry["gpu"], recorded=True)
+
+
+def _look_up(key: str, what: str) -> Outcome:
+    audit.note("recordings", key, what)
+    if key not in entries() and os.environ.get(REQUIRED) == "1":
+        raise CourseError(f"There is no recording of {what}. Run `course record` on a GPU.")
+    return look_up(key)
+
+
+def _journal(key: str, entry: Entry) -> None:
+    if path := os.environ.get(JOURNAL):
+        with open(path, "a", encoding="utf-8") as journal:
+            print(json.dumps([key, entry]), file=journal)
+
+
+@cache
+def entries() -> dict[str, Entry]:
+    return {
+        key: entry
+        for path in sorted(FOLDER.glob("*.json"), reverse=True)
+        for section in read(path).values()
+        for key, entry in section.items()
+    }
+
+
+def read(path: Path) -> dict[str, dict[str, Entry]]:
+    """A lesson's entries, by the folder of the notebook that made them."""
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise CourseError(f"{path} is damaged ({error}). Restore it, or delete it.") from None
+
+
+def save(notebook: Path, fresh: dict[str, Entry], complete: bool) -> None:
+    """Replace a notebook's entries, or add to them if it did not run `complete`ly."""
+    path = FOLDER / f"{notebook.stem}.json"
+    sections, folder = read(path), notebook.resolve().parent.name
+    sections[folder] = fresh if complete else sections.get(folder, {}) | fresh
+    sections = {name: section for name, section in sorted(sections.items()) if section}
+    if not sections:
+        path.unlink(missing_ok=True)
+        return
+    FOLDER.mkdir(exist_ok=True)
+    draft = path.with_suffix(".draft")
+    draft.write_text(json.dumps(sections, indent=1) + "\n", encoding="utf-8")
+    draft.replace(path)

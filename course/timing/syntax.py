@@ -1,0 +1,92 @@
+"""A function's syntax tree, in a form that is the same on every version of Python."""
+
+import ast
+import dis
+import inspect
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+from course.errors import CourseError
+
+Definition = ast.FunctionDef | ast.Lambda
+_IGNORED_FIELDS = {"ctx", "kind", "type_comment", "returns", "annotation"}
+
+
+def definition(code: CodeType) -> Definition:
+    try:
+        lines, _ = inspect.findsource(code)
+    except OSError:
+        lines = []
+    # Several lambdas can start on one line: take the smallest that holds all the instructions.
+    candidates = [node for node in _definitions("".join(lines)) if _could_be(node, code)]
+    if not candidates:
+        raise CourseError(
+            f"The source of {code.co_name} cannot be read, so its recording cannot be looked up. "
+            "Define it in a notebook cell or a file."
+        )
+    return candidates[-1]
+
+
+@lru_cache(maxsize=64)
+def _definitions(source: str) -> list[Definition]:
+    """Outer functions come before those inside them."""
+    return [node for node in ast.walk(ast.parse(source)) if isinstance(node, Definition)]
+
+
+def _could_be(node: Definition, code: CodeType) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        first_line = min(part.lineno for part in [node, *node.decorator_list])
+        return (node.name, first_line) == (code.co_name, code.co_firstlineno)
+    if ("<lambda>", node.lineno) != (code.co_name, code.co_firstlineno):
+        return False
+    start, end = (node.body.lineno, node.body.col_offset), (node.end_lineno, node.end_col_offset)
+    return all(
+        start <= (line, column) and (end_line, end_column) <= end  # type: ignore[operator]
+        for instruction in dis.get_instructions(code)
+        if instruction.opname != "RETURN_VALUE" and instruction.positions
+        for line, end_line, column, end_column in [instruction.positions]
+        if line and end_column and column is not None
+    )
+
+
+def outline(node: Any) -> Any:
+    """Nested lists with no positions, docstrings or annotations. `ast.dump` varies by version."""
+    if isinstance(node, list):
+        return [outline(item) for item in node if not _is_docstring(item)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty pieces in a format
+        return ["f", *(part for part in outline(node.values) if part != "''")]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [
+        [name, outline(value)]
+        for name, value in ast.iter_fields(node)
+        if name not in _IGNORED_FIELDS and value is not None and value != []
+    ]
+    return [type(node).__name__, *sorted(fields)]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def global_names(code: CodeType) -> set[str]:
+    """The globals that `code` reads, counting the functions inside it."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return names.union(*(global_names(c) for c in code.co_consts if isinstance(c, CodeType)))
+
+
+def dotted_names(node: ast.AST) -> Iterator[tuple[str, ...]]:
+    """Each whole name under `node`, as ("np", "random", "default_rng")."""
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute):
+        attributes.insert(0, node.attr)
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield (node.id, *attributes)
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from dotted_names(child)
