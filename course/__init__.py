@@ -9,7 +9,9 @@ from typing import Any
 _HOMES = {
     "KernelError": "course.simulator.errors",
     "PHOTOS": "course.imaging",
-    "check": "course.checking",
+    "check": "course.checking.student",
+    "hint": "course.checking.student",
+    "progress": "course.checking.record",
     "compare": "course.analyses.comparison",
     "cuda": "course.backend",
     "device": "course.backend",

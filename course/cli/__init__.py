@@ -16,6 +16,8 @@ COMMANDS = {
     "device": "Describe this machine's GPU or a named one, and say which backend is in use.",
     "run": "Run an unchanged Numba CUDA script, on the GPU or the simulator.",
     "equalize": "Equalise the histogram of a picture.",
+    "progress": "List the exercises that you have passed.",
+    "release": "Make exercises/ from solutions/.",
     "record": "Run the notebooks on a GPU, and record their times for machines without one.",
 }
 

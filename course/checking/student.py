@@ -1,0 +1,96 @@
+"""What a student calls: `course.check` and `course.hint`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from course.checking.discovery import find
+from course.checking.feedback import as_html, as_text
+from course.checking.model import PUBLIC_SEED, Exercise
+from course.checking.record import remember
+from course.checking.verdict import Verdict
+from course.errors import CourseError
+
+_hints_given: Counter[str] = Counter()
+
+
+class NotPassed(CourseError):
+    """An answer fell short of full marks. The feedback has been shown already."""
+
+    def __init__(self, message: str, verdict: Verdict) -> None:
+        super().__init__(message)
+        self.verdict = verdict
+
+
+def check(name: str, answer: Any, *, picture: bool = False) -> None:
+    """Show feedback on an answer, and raise `NotPassed` unless it is fully right.
+
+    With `picture=True`, also draw the answer's own launch, if the exercise has a picture.
+    """
+    from course.checking.judging import judge
+
+    exercise = find(name)
+    verdict = judge(exercise, answer)
+    _show({"text/plain": as_text(verdict), "text/html": as_html(verdict)})
+    remember(verdict, Path.cwd())
+    if picture and verdict.cause not in ("unfinished", "error"):
+        _draw(exercise, answer)
+    if not verdict.passed:
+        advice = f' For a hint, run course.hint("{name}").' if exercise.hints else ""
+        state = "is still to do" if verdict.cause == "unfinished" else "isn't there yet"
+        raise NotPassed(f"{name} {state}.{advice}", verdict)
+
+
+def hint(name: str, number: int | None = None) -> None:
+    """Show one more of an exercise's hints each time, or the first `number` of them."""
+    hints = find(name).hints
+    if number is not None and not (isinstance(number, int) and number >= 1):
+        raise CourseError(f"Hints are numbered from 1, so there is no hint {number!r}.")
+    count = _hints_given[name] = min(number or _hints_given[name] + 1, len(hints))
+    steps = [(f"Hint {i} of {len(hints)}.", text) for i, text in enumerate(hints[:count], 1)]
+    steps = steps or [(f"{name} has no hints.", "")]
+    _show(
+        {
+            "text/plain": "\n".join(f"{title} {text}" for title, text in steps),
+            "text/markdown": "\n\n".join(f"**{title}** {text}" for title, text in steps),
+        }
+    )
+
+
+def _draw(exercise: Exercise, answer: Any) -> None:
+    from course import pictures
+    from course.analyses.hazards import collect_findings
+    from course.backend import simulate
+    from course.checking.judging import runnable
+    from course.checking.trial import call, prepare
+    from course.simulator.limits import work_limit
+
+    if exercise.picture is None or exercise.cases is None:
+        _show({"text/plain": f"{exercise.name} has no picture."})
+        return
+    size = exercise.cases.sizes[-1] if exercise.picture_size is None else exercise.picture_size
+    (case,) = replace(exercise.cases, sizes=[size]).draw(PUBLIC_SEED)
+    draw = exercise.picture if callable(exercise.picture) else getattr(pictures, exercise.picture)
+    answer, arguments = runnable(exercise, answer), prepare(exercise, case)
+    try:
+        with simulate(), work_limit(exercise.steps), collect_findings(quiet=True):
+            drawn = draw(lambda: call(exercise, answer, case, arguments))
+    except CourseError as error:
+        _show({"text/plain": f"No picture: {str(error).splitlines()[0]}"})
+    else:
+        _show(drawn)
+
+
+def _show(item: Any) -> None:
+    """Display an object, or a mapping from MIME types, in a notebook; elsewhere, print its text."""
+    is_bundle = isinstance(item, Mapping)
+    ipython = sys.modules.get("IPython")
+    if ipython and ipython.get_ipython():
+        ipython.display.display(item, raw=is_bundle)
+    else:
+        print(item["text/plain"] if is_bundle else item)

@@ -1,0 +1,133 @@
+"""Running an answer on one case, and keeping what happened."""
+
+from __future__ import annotations
+
+import copy
+import io
+import traceback
+import warnings
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from course.analyses.hazards import Finding, collect_findings
+from course.analyses.profiler import profile
+from course.analyses.report import Report
+from course.backend import simulate
+from course.checking.cases import Case, OnHost, Out, Scratch
+from course.checking.comparing import Closeness, plain, typical
+from course.checking.model import Exercise
+from course.checking.watcher import Watcher
+from course.errors import CourseError
+from course.simulator import cuda
+from course.simulator.arrays import DeviceNDArray, from_host
+from course.simulator.errors import OutOfBounds
+from course.simulator.events import observe
+from course.simulator.limits import work_limit
+
+LONGEST_MESSAGE = 1500
+
+
+@dataclass
+class Trial:
+    exercise: Exercise
+    case: Case
+    arguments: dict[str, Any]  # as the answer received them
+    watcher: Watcher
+    returned: Any = None  # as it was returned
+    result: Any = None  # the same, as plain data
+    error: Exception | None = None
+    findings: list[Finding] = field(default_factory=list)
+    report: Report | None = None
+
+    @property
+    def closeness(self) -> Closeness:
+        inputs = [typical(a) for a in self.case.inputs.values() if a.dtype.kind in "fc"]
+        return Closeness(self.exercise.tolerance, min([1.0, *inputs]) if inputs else 0.0)
+
+    @property
+    def did_nothing(self) -> bool:
+        if self.error:
+            return isinstance(self.error, NotImplementedError)
+        if self.exercise.kind != "function":
+            return not self.watcher.wrote
+        return not self.case.outputs and (self.result is None or self.result is Ellipsis)
+
+
+def prepare(exercise: Exercise, case: Case) -> dict[str, Any]:
+    """Fresh arguments for the answer, so that nothing it does reaches the case."""
+    on_device = exercise.kind != "function"
+    arguments = {}
+    for name, value in case.arguments.items():
+        match value:
+            case OnHost(array=array):
+                arguments[name] = array.copy()
+                continue
+            case Out(expected=expected, start=None) if on_device:
+                like = np.atleast_1d(expected)
+                arguments[name] = cuda.device_array(like.shape, like.dtype)
+                continue
+            case Out(expected=expected, start=start):
+                value = np.zeros_like(np.atleast_1d(expected), order="C")
+                if start is not None:
+                    value[...] = start
+            case Scratch(start=start):
+                value = start
+        value = copy.deepcopy(value)
+        arguments[name] = from_host(value) if on_device and isinstance(value, np.ndarray) else value
+    return arguments
+
+
+def call(exercise: Exercise, answer: Any, case: Case, arguments: dict[str, Any]) -> Any:
+    if exercise.kind != "kernel":
+        return answer(*arguments.values())
+    if case.configuration is None:
+        raise CourseError(f"The spec of {exercise.name} has a case with no `.launch(grid, block)`.")
+    grid, block, shared_bytes = case.configuration
+    return answer[grid, block, 0, shared_bytes](*arguments.values())
+
+
+def run(exercise: Exercise, answer: Any, case: Case, profiled: bool = False) -> Trial:
+    arguments = prepare(exercise, case)
+    given = [value.memory for value in arguments.values() if isinstance(value, DeviceNDArray)]
+    trial = Trial(exercise, case, arguments, Watcher(given))
+    with ExitStack() as stack:
+        # A debugging print would otherwise repeat for every thread of every case.
+        stack.enter_context(redirect_stdout(_Discard()))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        if exercise.kind != "function":
+            stack.enter_context(simulate())
+            stack.enter_context(work_limit(exercise.steps))
+            trial.findings = stack.enter_context(collect_findings(quiet=True))
+            stack.enter_context(observe(trial.watcher))
+            trial.report = stack.enter_context(profile(gpu="h100")) if profiled else None
+        try:
+            trial.returned = call(exercise, answer, case, arguments)
+            trial.result = plain(trial.returned)
+        except Exception as error:
+            trial.error = error
+    return trial
+
+
+def describe_error(error: Exception) -> str:
+    if isinstance(error, CourseError):
+        text = str(error)[:LONGEST_MESSAGE]
+        if isinstance(error, OutOfBounds) and "guard" not in text:
+            text += "\nThe grid is usually larger than the data. Is a guard missing?"
+        return text
+    text = f"{type(error).__name__}: {error}"[:LONGEST_MESSAGE]
+    frames = traceback.extract_tb(error.__traceback__)
+    package = Path(__file__).parents[1]
+    # The outermost frame that is not the course's is the answer itself.
+    own = next((f for f in frames if not Path(f.filename).is_relative_to(package)), None)
+    if own and own.line:
+        text += f"\nIt comes from line {own.lineno}, in `{own.name}`:\n    {own.line}"
+    return text
+
+
+class _Discard(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
