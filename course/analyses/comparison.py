@@ -68,7 +68,7 @@ def compare(
         if isinstance(given, Mapping):
             columns += [(str(label), item) for label, item in given.items()]
         else:
-            for item in given if isinstance(given, list | tuple) else [given]:
+            for item in given if isinstance(given, Sequence) else [given]:
                 columns.append((_name(item) or str(len(columns) + 1), item))
     labels, items = [label for label, _ in columns], [item for _, item in columns]
     if not items:
