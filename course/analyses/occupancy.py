@@ -148,6 +148,8 @@ class Occupancy(Shown):
             f"{counted(self.threads, 'thread')} and {counted(self.shared_bytes, 'shared byte')} "
             f"a block, {counted(self.registers, 'register')} a thread{assumed}."
         )
+        if reserved := gpu.architecture.reserved_shared_bytes:
+            given += f" The driver adds {reserved:,} shared bytes."
         title = Sentence(f"{percent(self.percent)} occupancy on the {gpu.name}", heading=True)
         return [title, Sentence(given), table, Sentence(self._verdict())]
 

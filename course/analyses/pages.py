@@ -70,7 +70,7 @@ class Table:
             rows.append(f'<tr style="background:rgba({_HEAT_COLOUR},{alpha:.2f})">{cells}</tr>')
         return (
             '<div style="overflow-x:auto">'
-            '<table style="border-collapse:collapse;margin:.3em 0;table-layout:auto">'
+            '<table style="border-collapse:collapse;margin:4px 0;table-layout:auto;font-size:12px">'
             f"<thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table></div>"
         )
 
@@ -81,22 +81,35 @@ def _side(column: Column) -> str:
 
 def _title_html(column: Column) -> str:
     side, title = _side(column), escape(column.title).replace("\n", "<br>")
-    style = f"text-align:{side};padding:2px 8px;vertical-align:bottom;border-bottom:{_RULE}"
+    style = f"text-align:{side};padding:2px 6px;vertical-align:bottom;border-bottom:{_RULE}"
     return f'<th align="{side}" style="{style}">{title}</th>'
 
 
 def _cell_html(column: Column, cell: str) -> str:
     if not cell:
         return '<td style="padding:0"></td>'
-    side, cell = _side(column), escape(cell)
-    if column.kind in ("code", "heat"):
-        cell = cell.replace(" ", _NO_BREAK)
     if column.kind == "code":
-        cell = f'<code style="background:none;padding:0;white-space:pre">{cell}</code>'
+        return _code_html(cell)
+    side, cell = _side(column), escape(cell)
     if column.kind == "heat":
+        cell = cell.replace(" ", "\N{FIGURE SPACE}")
         cell = re.sub("█+", rf'<span style="color:rgb({_HEAT_COLOUR})">\g<0></span>', cell)
-    style = f"text-align:{side};padding:1px 8px;white-space:nowrap"
+    style = f"text-align:{side};padding:1px 6px;white-space:nowrap"
     return f'<td align="{side}" style="{style}">{cell}</td>'
+
+
+def _code_html(line: str) -> str:
+    """In a narrow window the source wraps, with a hanging indent, so the counters stay in view."""
+    code = line.lstrip()
+    indent = len(line) - len(code)
+    style = (
+        "display:block;background:none;border:0;font-size:inherit;white-space:pre-wrap;"
+        f"min-width:24ch;padding:0 0 0 {indent + 2}ch;text-indent:-{indent + 2}ch"
+    )
+    return (
+        '<td align="left" style="text-align:left;padding:1px 6px;max-width:none">'
+        f'<code style="{style}">{_NO_BREAK * indent}{escape(code)}</code></td>'
+    )
 
 
 Page = list[Sentence | Table]
