@@ -33,7 +33,7 @@ myst_heading_anchors = 4
 highlight_language = "none"
 
 html_theme = "sphinx_book_theme"
-html_theme_options = {"home_page_in_toc": True, "show_toc_level": 2}
+html_theme_options = {"home_page_in_toc": True, "show_toc_level": 2, "navbar_persistent": []}
 
 
 def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
