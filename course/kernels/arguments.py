@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from course.errors import CourseError
 # The classes differ between the GPU and the simulator.
 DeviceArray: TypeAlias = Any
 Stream: TypeAlias = Any
+
+_flat_views: WeakKeyDictionary[DeviceArray, DeviceArray] = WeakKeyDictionary()
 
 
 class ArgumentError(CourseError, ValueError):
@@ -25,7 +28,7 @@ def require(
     name: str, array: DeviceArray, allowed: Collection[np.dtype], ndims: Collection[int]
 ) -> None:
     """Refuse anything but a device array of an allowed type and number of dimensions."""
-    if not hasattr(array, "copy_to_host"):
+    if not hasattr(array, "is_c_contiguous"):
         raise ArgumentError(
             f"{name} must be a device array, not {type(array).__name__}. "
             "Make one with cuda.to_device."
@@ -106,9 +109,14 @@ def contiguous(array: DeviceArray, stream: Stream) -> DeviceArray:
 
 def flat(array: DeviceArray) -> DeviceArray:
     """A contiguous array as 1-D."""
-    if array.size == 0:
-        return cuda.device_array(0, array.dtype)
-    return array if array.ndim == 1 else array.ravel()
+    if array.ndim == 1:
+        return array
+    # Numba is slow to make a view, next to a small kernel, so each is made only once.
+    view = _flat_views.get(array)
+    if view is None:
+        view = array.ravel() if array.size else cuda.device_array(0, array.dtype)
+        _flat_views[array] = view
+    return view
 
 
 def ceil_div(count: int, size: int) -> int:

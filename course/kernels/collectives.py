@@ -53,16 +53,17 @@ def block_scan(value: Any, warp_totals: DeviceArray) -> Any:
 
 
 @cuda.jit(device=True)
-def is_last_block(finished: DeviceArray) -> Any:
+def is_last_block(scratch: DeviceArray) -> Any:
     """True in the block that gets here last, which may then read what the others wrote.
 
-    `finished[0]` counts the blocks, and wraps round to zero ready for the next launch.
+    The last element of `scratch` counts the blocks. It is zero before the launch and after.
     """
     cuda.threadfence()
     cuda.syncthreads()
     last = 0
     if cuda.threadIdx.x == 0:
-        others = cuda.gridDim.x - 1
-        last = 1 if cuda.atomic.inc(finished, 0, others) == others else 0
-        cuda.threadfence()
+        if cuda.atomic.add(scratch, scratch.size - 1, 1) == cuda.gridDim.x - 1:
+            cuda.atomic.add(scratch, scratch.size - 1, -cuda.gridDim.x)
+            cuda.threadfence()
+            last = 1
     return cuda.syncthreads_or(last) != 0

@@ -35,7 +35,7 @@ BINS = LEVELS * COLUMNS
 COUNT_THREADS = 1024
 COUNT_BLOCKS_PER_SM = 2
 MAP_THREADS = 256
-MAP_BLOCKS_PER_SM = 8
+MAP_BLOCKS_PER_SM = 16
 
 PIXEL, COUNT = dtypes("uint8 int64")
 
@@ -47,10 +47,8 @@ def strips_end(pixels: DeviceArray, head: int) -> int:
 
 
 @cuda.jit
-def count_levels(
-    pixels: DeviceArray, head: int, totals: DeviceArray, finished: DeviceArray, counts: DeviceArray
-) -> None:
-    """Fill `counts`. `totals` and `finished` hold zeros before and after."""
+def count_levels(pixels: DeviceArray, head: int, totals: DeviceArray, counts: DeviceArray) -> None:
+    """Fill `counts`. `totals` has one element more, and holds zeros before and after."""
     bins = cuda.shared.array(BINS, np.uint32)
     thread = np.uint32(cuda.threadIdx.x)
     lane, column = thread % WARP, thread % COLUMNS
@@ -83,7 +81,7 @@ def count_levels(
         if count > 0:
             cuda.atomic.add(totals, thread, count)
     # Collecting the totals and leaving zeros behind saves a launch to clear them.
-    if is_last_block(finished) and thread < LEVELS:
+    if is_last_block(totals) and thread < LEVELS:
         counts[thread] = cuda.atomic.exch(totals, thread, 0)
 
 
@@ -148,7 +146,7 @@ def histogram(
     require("image", image, (PIXEL,), (1, 2))
     pixels = flat(contiguous(image, stream))
     out = output(out, (LEVELS,), COUNT, pixels, stream)
-    with borrow(stream) as workspace:
+    with borrow(pixels, stream) as workspace:
         _count(pixels, out, workspace)
     return out
 
@@ -172,7 +170,7 @@ def equalize(
     """A uint8 picture with its grey levels spread evenly. `out` may be the picture itself."""
     require("image", image, (PIXEL,), (1, 2))
     pixels = flat(contiguous(image, stream))
-    with borrow(stream) as workspace:
+    with borrow(pixels, stream) as workspace:
         counts = workspace.array("counts", LEVELS, COUNT)
         _count(pixels, counts, workspace)
         # The host sees to the output while the device counts.
@@ -187,11 +185,9 @@ def equalize(
 
 
 def _count(pixels: DeviceArray, counts: DeviceArray, workspace: Workspace) -> None:
-    totals = workspace.array("totals", LEVELS, COUNT)
-    finished = workspace.array("finished", 1, np.uint32)
+    totals = workspace.array("totals", LEVELS + 1, COUNT)
     blocks = _blocks(pixels, COUNT_THREADS, COUNT_BLOCKS_PER_SM * workspace.multiprocessors)
-    launch = count_levels[blocks, COUNT_THREADS, workspace.stream]
-    launch(pixels, _head(pixels), totals, finished, counts)
+    count_levels[blocks, COUNT_THREADS, workspace.stream](pixels, _head(pixels), totals, counts)
 
 
 def _head(pixels: DeviceArray) -> int:

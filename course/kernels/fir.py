@@ -28,9 +28,10 @@ from course.kernels.arguments import (
 from course.kernels.collectives import WARP, warp_sum
 from course.kernels.workspace import borrow
 
-THREADS = 128
-RUN = 3  # Neighbouring outputs that one thread sums. Odd, so that lanes use different banks.
-TILE = THREADS * RUN
+THREADS = 64
+# How many neighbouring outputs one thread sums: the most for which the tile fits in shared memory.
+# They are odd, so that lanes use different banks.
+RUNS = (7, 3, 1)
 SHARED_SAMPLES = 48 * 1024 // 8
 
 (SAMPLE,) = dtypes("complex64")
@@ -43,20 +44,27 @@ def turn(value: Any, cycles: float) -> Any:
     return value * complex(math.cos(angle), math.sin(angle))
 
 
-def tile_pitch(depth: int) -> int:
+def tile_pitch(depth: int, run: int) -> int:
     """The length of a row of the tile: odd, to spread its columns over the banks."""
-    return (TILE + depth - 1) | 1
+    return (THREADS * run + depth - 1) | 1
 
 
 @cache
-def fir_kernel(decimation: int, depth: int) -> Any:
+def longest_run(decimation: int, depth: int) -> int | None:
+    fits = (run for run in RUNS if decimation * (tile_pitch(depth, run) + depth) <= SHARED_SAMPLES)
+    return next(fits, None)
+
+
+@cache
+def fir_kernel(decimation: int, depth: int, run: int) -> Any:
     """The kernel for `decimation * depth` taps. As constants, these let the loops unroll.
 
     The samples are dealt into `decimation` rows, like cards. Each row then needs an ordinary
     filter of `depth` taps, in which neighbouring outputs use neighbouring samples.
     """
-    pitch = tile_pitch(depth)
-    span = decimation * (TILE + depth - 1)
+    outputs = THREADS * run
+    pitch = tile_pitch(depth, run)
+    span = decimation * (outputs + depth - 1)
     loads = ceil_div(span, THREADS)
     tile_size, tap_count = decimation * pitch, decimation * depth
 
@@ -67,7 +75,7 @@ def fir_kernel(decimation: int, depth: int) -> Any:
         tile = tile_words.view(np.complex64)
         taps = cuda.shared.array(tap_count, np.complex64)
         thread = np.uint32(cuda.threadIdx.x)
-        first_output = np.uint32(cuda.blockIdx.x) * TILE
+        first_output = np.uint32(cuda.blockIdx.x) * outputs
         first_sample = (first_output - depth) * decimation + 1
 
         if 0 <= first_sample <= words.size - loads * THREADS:
@@ -89,27 +97,27 @@ def fir_kernel(decimation: int, depth: int) -> Any:
             taps[i] = table[i]
         cuda.syncthreads()
 
-        real, imag = cuda.local.array(RUN, np.float32), cuda.local.array(RUN, np.float32)
-        window = cuda.local.array(RUN, np.complex64)
-        for r in range(RUN):
+        real, imag = cuda.local.array(run, np.float32), cuda.local.array(run, np.float32)
+        window = cuda.local.array(run, np.complex64)
+        for r in range(run):
             real[r] = imag[r] = 0
         for row in range(decimation):
-            # The window slides along the row, so each sample read serves RUN outputs.
-            start = row * pitch + thread * RUN
-            for r in range(1, RUN):
+            # The window slides along the row, so each sample read serves all the outputs.
+            start = row * pitch + thread * run
+            for r in range(1, run):
                 window[r] = tile[np.uint32(start + r - 1)]
             for k in range(depth):
-                for r in range(1, RUN):
+                for r in range(1, run):
                     window[r - 1] = window[r]
-                window[RUN - 1] = tile[np.uint32(start + k + RUN - 1)]
+                window[run - 1] = tile[np.uint32(start + k + run - 1)]
                 tap = taps[np.uint32(row * depth + k)]
-                for r in range(RUN):
+                for r in range(run):
                     # In this order the product and sum are four fused multiply-adds, not six steps.
                     real[r] = real[r] + tap.real * window[r].real - tap.imag * window[r].imag
                     imag[r] = imag[r] + tap.real * window[r].imag + tap.imag * window[r].real
 
-        for r in range(RUN):
-            m = first_output + thread * RUN + r
+        for r in range(run):
+            m = first_output + thread * run + r
             if m < out.size:
                 out[m] = turn(complex(real[r], imag[r]), m * step)
 
@@ -177,13 +185,13 @@ def fir(
     key = taps.astype(np.complex128).tobytes()
     depth = ceil_div(taps.size, decimation)
     step = frequency * decimation
-    with borrow(stream) as workspace:
-        if decimation * (tile_pitch(depth) + depth) <= SHARED_SAMPLES:
+    with borrow(samples, stream) as workspace:
+        if run := longest_run(decimation, depth):
             table = workspace.table(dealt_taps, key, frequency, decimation)
-            launch = fir_kernel(decimation, depth)[ceil_div(size, TILE), THREADS, stream]
-            launch(samples.view(np.int64), table, step, out)
+            kernel, blocks = fir_kernel(decimation, depth, run), ceil_div(size, THREADS * run)
+            kernel[blocks, THREADS, stream](samples.view(np.int64), table, step, out)
         else:
             table = workspace.table(turned_taps, key, frequency)
-            launch = filter_by_warps[ceil_div(size * WARP, THREADS), THREADS, stream]
-            launch(samples, table, decimation, step, out)
+            blocks = ceil_div(size * WARP, THREADS)
+            filter_by_warps[blocks, THREADS, stream](samples, table, decimation, step, out)
     return out

@@ -25,7 +25,7 @@ from course.kernels.arguments import (
 from course.kernels.workspace import borrow
 
 THREADS = 256  # One for each column of the tile, its halo included.
-ROWS = 16
+ROWS = 32
 MAX_RADIUS = 96
 
 (PIXEL,) = dtypes("float32")
@@ -120,7 +120,7 @@ def gaussian(
     out = output(out, image.shape, PIXEL, image, stream)
     height, width = image.shape
     if tiles := ceil_div(height, ROWS) * ceil_div(width, THREADS - 2 * radius):
-        with borrow(stream) as workspace:
+        with borrow(image, stream) as workspace:
             weights = workspace.table(gaussian_weights, float(sigma), radius)
             gaussian_kernel(radius)[tiles, THREADS, stream](image, weights, out)
     return out

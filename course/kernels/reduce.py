@@ -19,8 +19,8 @@ from course.kernels.collectives import WARP, is_last_block, warp_sum
 from course.kernels.workspace import borrow
 
 THREADS = 512
-BLOCKS_PER_SM = 4
-BATCH = 16  # Elements that a thread asks for before it waits for the first.
+BLOCKS_PER_SM = 2
+BATCH = 32  # Elements that a thread asks for before it waits for the first.
 TILE = THREADS * BATCH
 
 SUM_TYPES = dict(
@@ -44,9 +44,8 @@ def block_sum(value: Any, warp_totals: DeviceArray) -> Any:
 
 
 @cuda.jit
-def sum_tiles(
-    values: DeviceArray, partials: DeviceArray, finished: DeviceArray, out: DeviceArray
-) -> None:
+def sum_tiles(values: DeviceArray, partials: DeviceArray, out: DeviceArray) -> None:
+    """`partials` has an element for each block, and a last one that is zero."""
     warp_totals = cuda.shared.array(WARP, out.dtype)
     thread = np.uint32(cuda.threadIdx.x)
     zero = out.dtype.type(0)
@@ -69,7 +68,7 @@ def sum_tiles(
 
     # One block adds the partial sums in a fixed order. Atomic adds would round differently
     # from run to run.
-    if is_last_block(finished):
+    if is_last_block(partials):
         total = zero
         for i in range(thread, cuda.gridDim.x, THREADS):
             total += partials[i]
@@ -85,10 +84,9 @@ def reduce_sum(
     require("values", values, SUM_TYPES, (1, 2, 3))
     values = flat(contiguous(values, stream))
     out = output(out, (1,), SUM_TYPES[values.dtype], values, stream)
-    with borrow(stream) as workspace:
+    with borrow(values, stream) as workspace:
         most = BLOCKS_PER_SM * workspace.multiprocessors
-        partials = workspace.array("partials", most, out.dtype)
-        finished = workspace.array("finished", 1, np.uint32)
+        partials = workspace.array("partials", most + 1, out.dtype)
         blocks = min(max(ceil_div(values.size, TILE), 1), most)
-        sum_tiles[blocks, THREADS, stream](values, partials, finished, out)
+        sum_tiles[blocks, THREADS, stream](values, partials, out)
     return out

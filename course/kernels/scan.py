@@ -22,7 +22,7 @@ from course.kernels.collectives import ALL_LANES, WARP, block_scan, warp_sum
 from course.kernels.workspace import borrow
 
 THREADS = 256
-RUN = 31  # Neighbouring elements that one thread sums. Odd, so that lanes use different banks.
+RUN = 23  # Neighbouring elements that one thread sums. Odd, so that lanes use different banks.
 TILE = THREADS * RUN
 
 # A post is 64 bits, so that one atomic carries both halves: one of these, and a 32-bit sum.
@@ -75,9 +75,8 @@ def clear_board(board: DeviceArray) -> None:
 
 
 @cuda.jit
-def scan_tiles(
-    values: DeviceArray, exclusive: bool, board: DeviceArray, started: DeviceArray, out: DeviceArray
-) -> None:
+def scan_tiles(values: DeviceArray, exclusive: bool, board: DeviceArray, out: DeviceArray) -> None:
+    """`board` has an element for each tile, and starts as zeros."""
     tile = cuda.shared.array(TILE, values.dtype)
     warp_totals = cuda.shared.array(WARP, values.dtype)
     carry = cuda.shared.array(1, values.dtype)
@@ -86,8 +85,10 @@ def scan_tiles(
     zero = values.dtype.type(0)
 
     # Tiles go to blocks in the order they start, so none waits for a block that cannot run yet.
+    # Nobody looks back at the last tile, so its place on the board can count the tickets.
+    last = cuda.gridDim.x - 1
     if thread == 0:
-        ticket[0] = cuda.atomic.inc(started, 0, cuda.gridDim.x - 1)
+        ticket[0] = cuda.atomic.add(board, last, 1) if last > 0 else 0
     cuda.syncthreads()
     index = np.int64(ticket[0])
     first = index * TILE
@@ -106,7 +107,7 @@ def scan_tiles(
     for k in range(RUN):
         run_sum += tile[thread * RUN + k]
     before, tile_sum = block_scan(run_sum, warp_totals)
-    posts = thread == 0 and index < cuda.gridDim.x - 1  # Nobody looks back at the last tile.
+    posts = thread == 0 and index < last
     if posts:
         post(board, index, TILE_SUM, tile_sum, values)
 
@@ -147,11 +148,10 @@ def scan(
     values = contiguous(values, stream)
     out = output(out, values.shape, values.dtype, values, stream, in_place=True)
     if tiles := ceil_div(values.size, TILE):
-        with borrow(stream) as workspace:
+        with borrow(values, stream) as workspace:
             board = workspace.array("board", tiles, np.int64)
-            started = workspace.array("started", 1, np.uint32)
             scan_tiles[tiles, THREADS, stream](
-                _signed(values), bool(exclusive), board, started, _signed(out)
+                _signed(values), bool(exclusive), board, _signed(out)
             )
             # Clearing for the next call comes second, so the scan need not wait for its launch.
             if tiles > 1:

@@ -1,4 +1,5 @@
-"""Small device arrays kept between calls, because allocating one costs more than a launch."""
+"""What is kept between calls: on an H100, Python can take longer to launch a kernel than the
+kernel takes to run, and longer still to allocate an array."""
 
 from collections.abc import Hashable
 from threading import Lock, get_ident
@@ -19,9 +20,9 @@ _lock = Lock()
 class Workspace:
     """The scratch memory of one stream, whose kernels run in turn and so can share it."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, context: Any, stream: Stream) -> None:
+        self.context = context  # Held, so that no other context can get its id.
         self.stream = stream
-        self.context = cuda.current_context()  # Held, so that no other context can get its id.
         self.multiprocessors: int = cuda.get_current_device().MULTIPROCESSOR_COUNT
         self._arrays: dict[Hashable, DeviceArray] = {}
         self._tables: dict[Hashable, DeviceArray] = {}
@@ -45,16 +46,18 @@ class Workspace:
 
 
 class borrow:
-    """Lends a stream's workspace to a `with` block."""
+    """Lends a `with` block the workspace of a stream, on the device that holds `array`."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, array: DeviceArray, stream: Stream) -> None:
+        self.context = array.gpu_data.context if hasattr(array, "gpu_data") else None
         self.stream = stream
-        self.key = (id(cuda.current_context()), get_ident(), stream)
+        # cuda.to_device is another function while a GPU's launches are being simulated.
+        self.key = (id(self.context), cuda.to_device, get_ident(), stream)
 
     def __enter__(self) -> Workspace:
         with _lock:
             idle = _idle.pop(self.key, None)
-        self.workspace = idle or Workspace(self.stream)
+        self.workspace = idle or Workspace(self.context, self.stream)
         return self.workspace
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
