@@ -75,9 +75,6 @@ def finish(app: Sphinx, error: Exception | None) -> None:
             target = (page.parent / unquote(url.path)).resolve() if url.path else page
             if not target.is_file() or unquote(url.fragment) not in read(target).anchors:
                 logging.getLogger(__name__).warning("broken link: %s", link, location=name)
-    for source in app.env.dlfiles:
-        if Path(source).parts[0] == "solutions":
-            logging.getLogger(__name__).warning("a link would publish %s", source)
 
 
 def setup(app: Sphinx) -> None:

@@ -30,9 +30,9 @@ def test_new_pages_appear_and_each_kind_of_bad_link_fails_the_build(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert done.returncode == 1
-    for complaint in ("99_gone", "broken link: x.png", "would publish solutions"):
+    for complaint in ("99_gone", "broken link: x.png", "solutions/00_a"):
         assert complaint in done.stderr
-    assert "exercises/00_a" not in done.stderr
+    assert "../exercises" not in done.stderr
     front = (tmp_path / "build/book/index.html").read_text(encoding="utf-8")
     assert all(f"In {folder}" in front for folder in ("notebooks", "exercises", "docs"))
     assert "In solutions" not in front
