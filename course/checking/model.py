@@ -15,7 +15,7 @@ Kind = Literal["kernel", "host", "function", "value", "written"]
 Maker = Callable[[np.random.Generator, Any], Case]
 
 PUBLIC_SEED = 0
-DEFAULT_STEPS = 3_000_000
+DEFAULT_STEPS = 2_000_000
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ def _made_by_kernels(result: NDArray[Any], products: bytes) -> bool:
     with np.errstate(all="ignore"):
         return any(
             2 * sum(run.astype(dtype).tobytes() in products for run in runs) >= len(runs)
-            for dtype in [flat.dtype, *narrower[flat.dtype.kind]]
+            for dtype in [flat.dtype.str, *narrower[flat.dtype.kind]]
         )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def hint(name: str, number: int | None = None) -> None:
 def _draw(exercise: Exercise, answer: Any) -> None:
     from course import pictures
     from course.analyses.hazards import collect_findings
-    from course.backend import simulate
+    from course.analyses.trace import trace
     from course.checking.judging import runnable
     from course.checking.trial import call, prepare
     from course.simulator.limits import work_limit
@@ -77,13 +78,18 @@ def _draw(exercise: Exercise, answer: Any) -> None:
     (case,) = replace(exercise.cases, sizes=[size]).draw(PUBLIC_SEED)
     draw = exercise.picture if callable(exercise.picture) else getattr(pictures, exercise.picture)
     answer, arguments = runnable(exercise, answer), prepare(exercise, case)
+    # The feedback has told of any error, and a launch that stopped is still worth seeing.
+    with (
+        trace() as traced,
+        collect_findings(quiet=True),
+        suppress(Exception),
+        work_limit(exercise.steps),
+    ):
+        call(exercise, answer, case, arguments)
     try:
-        with simulate(), work_limit(exercise.steps), collect_findings(quiet=True):
-            drawn = draw(lambda: call(exercise, answer, case, arguments))
+        _show(draw(traced))
     except CourseError as error:
-        _show({"text/plain": f"No picture: {str(error).splitlines()[0]}"})
-    else:
-        _show(drawn)
+        _show({"text/plain": f"No picture: {error}"})
 
 
 def _show(item: Any) -> None:

@@ -60,7 +60,7 @@ class Trial:
 def prepare(exercise: Exercise, case: Case) -> dict[str, Any]:
     """Fresh arguments for the answer, so that nothing it does reaches the case."""
     on_device = exercise.kind != "function"
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for name, value in case.arguments.items():
         match value:
             case OnHost(array=array):

@@ -114,8 +114,7 @@ class Watcher(Observer):
         data = array.data
         if id(array.memory) not in self._writers:
             return np.zeros(data.shape, np.int64)
-        steps = zip(np.indices(data.shape, sparse=True), data.strides, strict=True)
-        offsets = array.offset + sum(index * stride for index, stride in steps)
+        offsets = array.offset + np.tensordot(data.strides, np.indices(data.shape), 1)
         return self._writers[id(array.memory)][1][offsets]
 
     def _note_writers(self, access: Access) -> None:
