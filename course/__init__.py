@@ -30,6 +30,8 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'course' has no attribute {name!r}")
+    if name == "cuda":
+        import_module("course.analyses.hazards")  # which watches every launch from then on
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)
     return value
 

@@ -50,6 +50,9 @@ class Site:
     array: str  # as the source spells it
     dtype: np.dtype[Any]
     roots: frozenset[int]  # the entries of Batch.memories that it can reach
+    grain: int = 1  # a number of bytes that divides all its offsets, and the element's size
+    atomic: str = ""  # which one: "add", "exch", ...
+    result_used: bool = True
 
 
 @dataclass(frozen=True, eq=False)

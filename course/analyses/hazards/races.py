@@ -1,0 +1,110 @@
+"""Races: two threads touch one element, at least one changes it, and nothing orders them."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from course.analyses.hazards import shadow
+from course.analyses.hazards.ordering import Order
+from course.simulator.errors import KernelError
+from course.simulator.events import Access, Batch, Launch, Site
+from course.simulator.memory import Memory, capacity
+
+KINDS = {"store": shadow.STORE, "load": shadow.LOAD, "atomic": shadow.ATOMIC}
+NO_VALUES = np.empty(0, np.uint8)
+
+
+class RaceDetector:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self.order = Order(launch)
+        self._lane_bits = (launch.blocks * launch.lanes_per_block).bit_length()
+        self._time_shift = self._lane_bits + len(launch.sites).bit_length()
+        self._last_time = 2 ** (63 - self._time_shift) - 1
+        self._by_root: dict[int, tuple[Any, Any]] | None = None
+        self._found: dict[Site, Any] = {}
+
+    def start_batch(self, batch: Batch) -> None:
+        self._first_lane = batch.first_lane
+        self.order.start_batch(batch)
+        if self._by_root is None:
+            self._by_root = self._plan(batch.memories)
+        # Each batch has new shared memory, which takes over the last one's shadow.
+        self._shadows = {batch.memories[root]: planned for root, planned in self._by_root.items()}
+
+    def check(self, access: Access) -> list[tuple[int, Site, int]]:
+        """New races: the place of a lane in `access`, and the other's site and lane in the grid."""
+        if (planned := self._shadows.get(access.memory)) is None:
+            return []
+        site, order, shift = access.site, self.order, self._time_shift
+        if (found := self._found.get(site)) is None:
+            found = self._found[site] = np.full((len(self._launch.sites), 2), -1)
+        if site.kind == "atomic" and order.hands_off:
+            order.time += 1
+        horizon = order.batch_barrier if access.memory.space == "shared" else order.grid_barrier
+        values = np.ravel(access.values).view(np.uint8) if site.kind == "store" else NO_VALUES
+        if order.time > self._last_time:
+            raise KernelError("This launch has more barriers than the hazard checker can count.")
+        has_news = shadow.check_and_record(
+            *planned,
+            KINDS[site.kind],
+            order.time << shift | site.number << self._lane_bits,
+            horizon << shift,
+            site.result_used,
+            self._first_lane,
+            access.lanes,
+            access.offsets,
+            site.dtype.itemsize,
+            values,
+            access.memory.bytes,
+            order.by_lane,
+            order.by_block,
+            order.fenced,
+            found,
+        )
+        if not has_news:
+            return []
+        news = np.flatnonzero(found[:, 1] >= 0)
+        races = [(int(found[n, 0]), self._launch.sites[n], int(found[n, 1])) for n in news]
+        found[news, 1] = -1
+        return races
+
+    def _plan(self, memories: list[Memory]) -> dict[int, tuple[Any, Any]]:
+        """Shadow only the memories where a race is possible, and only for the kinds of access used."""
+        launch = self._launch
+        if launch.blocks * launch.threads_per_block == 1:
+            return {}
+        sites: dict[Memory, list[Site]] = defaultdict(list)
+        for site in launch.sites:
+            for root in site.roots:
+                sites[memories[root]].append(site)
+        return {
+            memories.index(memory): planned
+            for memory, its_sites in sites.items()
+            if memory.space != "local" and (planned := self._shadow(memory, its_sites))
+        }
+
+    def _shadow(self, memory: Memory, sites: list[Site]) -> tuple[Any, Any] | None:
+        kinds = {site.kind for site in sites}
+        signals = "atomic" in kinds and self.order.hands_off
+        if kinds == {"load"} or (kinds == {"atomic"} and not signals):
+            return None
+        columns, width = [], 0
+        for needed in ("store" in kinds, 2 * ("load" in kinds), 2 * ("atomic" in kinds), signals):
+            columns.append(width if needed else -1)
+            width += needed
+        cell_bytes = math.gcd(*(site.grain for site in sites), 16)
+        cells = -(-memory.bytes.size // cell_bytes)
+        if cells * width * 8 > capacity():
+            raise KernelError(
+                f"`{sites[0].array}` is too large to check for races in this machine's memory.",
+                sites[0].line,
+                "Use less data on the simulator.",
+            )
+        bits = self._lane_bits, self._time_shift - self._lane_bits
+        layout = [*columns, cell_bytes.bit_length() - 1, *bits, self._launch.lanes_per_block]
+        return np.zeros((cells, width), np.int64), np.array(layout)

@@ -1,0 +1,119 @@
+"""A launch's arguments: their types, their values on the device, and the copies they need."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from course.simulator.arrays import DeviceNDArray, MappedNDArray, from_host
+from course.simulator.capture import Function
+from course.simulator.compiler import types
+from course.simulator.errors import KernelError, Refusal
+from course.simulator.events import Transfer, announce
+from course.simulator.memory import Memory
+from course.simulator.signatures import Declared
+
+
+class Arguments:
+    def __init__(self, function: Function, given: Sequence[Any]) -> None:
+        names = function.parameters
+        starred = function.tree.args.vararg
+        if starred and len(given) >= len(names):
+            given, names = [*given[: len(names)], tuple(given[len(names) :])], (*names, starred.arg)
+        if len(given) != len(names):
+            raise KernelError(
+                f"`{function.name}` takes {len(names)} arguments ({', '.join(names)}), but the "
+                f"launch gives {len(given)}.",
+                function.line(function.tree),
+            )
+        self.memories: list[Memory] = []
+        self._uploads: list[tuple[NDArray[Any], DeviceNDArray]] = []
+        self.by_name = {name: self._on_device(v) for name, v in zip(names, given, strict=True)}
+        if function.signatures:
+            self._convert_to_signature(function)
+        described = []
+        for name, value in self.by_name.items():
+            try:
+                described.append(self._describe(value))
+            except Refusal as refusal:
+                problem = f"Argument `{name}` of `{function.name}`: {refusal.problem}"
+                raise KernelError(problem, function.line(function.tree), refusal.advice) from None
+        self.types = tuple(kind for kind, _ in described)
+        self.values = tuple(value for _, value in described)
+
+    def announce_uploads(self) -> None:
+        for host, _ in self._uploads:
+            announce("transferred", Transfer("to device", host.nbytes, implicit=True))
+
+    def download(self) -> None:
+        for host, device in self._uploads:
+            if host.flags.writeable:
+                host[...] = device.data
+                announce("transferred", Transfer("to host", host.nbytes, implicit=True))
+
+    def _on_device(self, value: Any) -> Any:
+        if isinstance(value, MappedNDArray) and value.memory:
+            return DeviceNDArray(value.memory, np.asarray(value))
+        if isinstance(value, np.ndarray | np.void):
+            host = np.asarray(value)
+            self._uploads.append((host, device := from_host(host)))
+            return device
+        if isinstance(value, tuple):
+            items = [self._on_device(item) for item in value]
+            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        return value
+
+    def _describe(self, value: Any) -> tuple[types.Type, Any]:
+        if isinstance(value, DeviceNDArray):
+            self.memories.append(value.memory)
+            return types.of_array(value, len(self.memories) - 1)
+        if isinstance(value, tuple):
+            return types.of_tuple(value, self._describe)
+        if value is None:
+            return types.NONE, None
+        if isinstance(value, int | float | complex | np.number | np.bool_):
+            number = types.number(value)
+            return types.Scalar(number.dtype), number
+        raise Refusal(
+            f"a kernel takes arrays, numbers and tuples of them, not a {type(value).__name__}.",
+            "Turn a list into an array with np.array(...).",
+        )
+
+    def _convert_to_signature(self, function: Function) -> None:
+        values = list(self.by_name.values())
+        fitting = [
+            signature.parameters
+            for signature in function.signatures
+            if len(signature.parameters) == len(values)
+            and all(map(_fits, values, signature.parameters))
+        ]
+        if not fitting:
+            given = ", ".join(
+                f"{v.ndim}-D {v.dtype} array" if isinstance(v, DeviceNDArray) else type(v).__name__
+                for v in values
+            )
+            raise KernelError(
+                f"No signature of `{function.name}` takes these arguments: {given}.",
+                function.line(function.tree),
+                "Convert them to the declared types and layouts, or drop the signature.",
+            )
+        best = max(fitting, key=lambda kinds: sum(map(_is_exact, values, kinds)))
+        for name, kind in zip(self.by_name, best, strict=True):
+            if isinstance(kind, np.dtype) and not kind.names:
+                self.by_name[name] = types.number(self.by_name[name]).astype(kind)
+
+
+def _fits(value: Any, kind: Declared) -> bool:
+    if isinstance(kind, tuple):
+        dtype, ndim, layout = kind
+        return (
+            isinstance(value, DeviceNDArray)
+            and (value.dtype, value.ndim) == (dtype, ndim)
+            and (layout == "A" or value.flags[f"{layout}_CONTIGUOUS"])
+        )
+    return kind is None or bool(kind.names) or np.isscalar(value)
+
+
+def _is_exact(value: Any, kind: Declared) -> bool:
+    return isinstance(kind, np.dtype) and np.isscalar(value) and np.asarray(value).dtype == kind

@@ -1,0 +1,214 @@
+"""A kernel as data: its source, and the constants and device functions that it names."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import enum
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from course.simulator import signatures
+from course.simulator.arrays import DeviceNDArray
+from course.simulator.errors import KernelError
+from course.simulator.events import Line
+from course.simulator.source import parse, source_of
+
+_CUDA_MODULES = ("course.simulator.cuda", "numba.cuda")
+_LIBRARIES = ("math", "cmath", "operator", "builtins", "numpy")
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A name from a library, such as `cuda.grid` or `math.sqrt`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A Python object that no kernel can use."""
+
+    description: str
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    file: str
+    first_line: int
+    source: str
+    names: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    signatures: tuple[signatures.Signature, ...] = ()
+    debug: bool = False
+    programs: dict[Any, Any] = field(default_factory=dict, repr=False)  # by argument types
+
+    @cached_property
+    def tree(self) -> ast.FunctionDef:
+        return parse(self.source)
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        return tuple(p.arg for p in self.tree.args.posonlyargs + self.tree.args.args)
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self.source.split("\n")
+
+    def line(self, node: Any) -> Line:
+        if recovered := getattr(node, "recovered_line", 0):
+            return Line(self.name, self.file, recovered, "")
+        number = self.first_line + node.lineno - 1
+        return Line(self.name, self.file, number, self._texts[node.lineno - 1])
+
+    def functions(self) -> list[Function]:
+        """This function and all that it calls."""
+        found = [self]
+        for function in found:
+            for value in function.names.values():
+                if isinstance(value, Function) and value not in found:
+                    found.append(value)
+        return found
+
+    def fingerprint(self) -> str:
+        """A digest of what the code does, whatever its comments, layout and place."""
+        digest = hashlib.sha256()
+        for function in self.functions():
+            body = function.tree.body[ast.get_docstring(function.tree) is not None :]
+            constants = sorted(function.names.items()), sorted(function.defaults.items())
+            parts = function.parameters, body, constants, function.signatures
+            for token in _tokens(parts):
+                digest.update(token + b"\0")
+        return digest.hexdigest()[:16]
+
+
+def _tokens(value: Any) -> Iterator[bytes]:
+    """Flatten code and constants. Empty fields are skipped, as Python versions add them."""
+    if isinstance(value, ast.AST):
+        yield type(value).__name__.encode()
+        yield from _tokens([(k, v) for k, v in ast.iter_fields(value) if v not in (None, [])])
+    elif isinstance(value, list | tuple):
+        yield b"("
+        for item in value:
+            yield from _tokens(item)
+        yield b")"
+    elif isinstance(value, np.ndarray | np.generic):
+        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
+    else:
+        yield (value.name if isinstance(value, Function) else repr(value)).encode()
+
+
+def capture(kernel: Any) -> Function:
+    """Describe a simulated kernel, a numba-cuda dispatcher or a plain function."""
+    if isinstance(kernel, Function):
+        return kernel
+    return getattr(kernel, "function", None) or describe(kernel, {})
+
+
+def describe(kernel: Any, seen: dict[Any, Function]) -> Function:
+    """Freeze the values that `kernel` names, as Numba does when it compiles."""
+    python = getattr(kernel, "py_func", kernel)
+    if not isinstance(python, FunctionType):
+        raise KernelError(f"Expected a kernel, but got {type(kernel).__name__}.")
+    if python.__module__ == "numba.cuda.random":
+        from course.simulator.cuda import random
+
+        python = getattr(random, python.__name__).py_func
+    if python in seen:
+        return seen[python]
+    code = python.__code__
+    function = seen[python] = Function(
+        python.__name__,
+        code.co_filename,
+        code.co_firstlineno,
+        source_of(python),
+        signatures=signatures.declared(kernel),
+        debug=bool(getattr(kernel, "targetoptions", {}).get("debug")),
+    )
+    scope = {**vars(builtins), **python.__globals__, **_closure(python)}
+    for path in _paths(function.tree.body):
+        if path[0] in scope and path[0] not in code.co_varnames + code.co_cellvars:
+            name, value = _follow(path, scope[path[0]])
+            function.names[name] = _freeze(value, seen)
+    for name, parameter in inspect.signature(python, follow_wrapped=False).parameters.items():
+        if parameter.default is not parameter.empty:
+            function.defaults[name] = _freeze(parameter.default, seen)
+    return function
+
+
+def _closure(python: FunctionType) -> dict[str, Any]:
+    cells = zip(python.__code__.co_freevars, python.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells if cell != type(cell)()}
+
+
+def dotted(node: ast.AST) -> list[str] | None:
+    """`a.b.c` as a list of names, or None for any other expression."""
+    if isinstance(node, ast.Attribute) and (path := dotted(node.value)):
+        return [*path, node.attr]
+    return [node.id] if isinstance(node, ast.Name) else None
+
+
+def _paths(nodes: Any) -> Iterator[list[str]]:
+    for node in nodes:
+        if path := dotted(node):
+            yield path
+        else:
+            yield from _paths(ast.iter_child_nodes(node))
+
+
+def _follow(path: list[str], value: Any) -> tuple[str, Any]:
+    """Look attributes up through modules and enumerations; the kernel does the rest."""
+    used = 1
+    while used < len(path) and isinstance(value, ModuleType | enum.EnumMeta | enum.Enum):
+        if not hasattr(value, path[used]):
+            return ".".join(path[: used + 1]), Opaque("not defined")
+        value, used = getattr(value, path[used]), used + 1
+    return ".".join(path[:used]), value
+
+
+def _freeze(value: Any, seen: dict[Any, Function]) -> Any:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if value is None or isinstance(value, int | float | complex | str | np.generic | DeviceNDArray):
+        return value
+    if isinstance(value, np.ndarray):
+        return np.array(value)
+    if isinstance(value, tuple):
+        items = [_freeze(item, seen) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if (dtype := signatures.as_dtype(value)) is not None:
+        return dtype
+    if symbol := _symbol(value):
+        return symbol
+    if isinstance(getattr(value, "py_func", None), FunctionType):
+        return describe(value, seen)
+    if isinstance(value, FunctionType):
+        return Opaque("a plain Python function")
+    return Opaque(f"a Python {type(value).__name__}")
+
+
+def _symbol(value: Any) -> Symbol | None:
+    if isinstance(value, ModuleType):
+        for prefix in _CUDA_MODULES:
+            if value.__name__.startswith(prefix):
+                return Symbol("cuda" + value.__name__.removeprefix(prefix))
+        return Symbol(value.__name__)
+    name = getattr(value, "__name__", "")
+    if name == "literal_unroll":
+        return Symbol("cuda.literal_unroll")
+    for home in (*_LIBRARIES, *_CUDA_MODULES, "numba.cuda.cg", "numba.cuda.libdevice"):
+        if isinstance(name, str) and vars(sys.modules.get(home, Symbol)).get(name) is value:
+            return Symbol(f"{_symbol(sys.modules[home]).name}.{name}")  # type: ignore[union-attr]
+    qualified = getattr(value, "__qualname__", "")
+    if str(getattr(value, "__module__", "")).startswith(_CUDA_MODULES) and qualified:
+        return None if hasattr(value, "py_func") else Symbol(f"cuda.{qualified}")
+    return None

@@ -1,0 +1,58 @@
+"""Conversions between number types, with a GPU's results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from course.simulator.compiler import types
+from course.simulator.errors import Refusal
+
+Convert = Callable[[Any], Any]
+
+
+def converter(source: types.Type, target: types.Type) -> Convert | None:
+    """A function from one type's values to another's; None where nothing changes."""
+    match source, target:
+        case types.Scalar(), types.Scalar():
+            return cast(source.dtype, target.dtype) if source.dtype != target.dtype else None
+        case types.Static(), types.Scalar(dtype):
+            return lambda _: dtype.type(0)
+        case types.Tuple(), types.Tuple():
+            parts = list(map(converter, source.items, target.items))
+            if any(parts):
+                return lambda values: tuple(
+                    part(value) if part else value
+                    for part, value in zip(parts, values, strict=True)
+                )
+    return None
+
+
+@cache
+def cast(source: types.DType, target: types.DType) -> Convert:
+    if source.kind == "c" and target.kind not in "cb":
+        raise Refusal(f"A {source} can't become a {target}.", "Take its .real, .imag or abs().")
+    if source.kind == "f" and target.kind in "iu":
+        return _saturating(target)
+    if np.can_cast(source, target) or target.kind in "fc":
+        return target.type  # as fast as astype on arrays, and much faster on scalars
+    return lambda values: values.astype(target)
+
+
+def _saturating(target: types.DType) -> Convert:
+    """A GPU clamps a float to the integer's range, but has no conversion narrower than 16 bits."""
+    wide = np.dtype(f"{target.kind}{max(target.itemsize, 2)}")
+    low, high = np.iinfo(wide).min, np.iinfo(wide).max
+    for_nan = np.uint64(2**63 if wide.itemsize == 8 else 0).astype(wide)
+
+    def convert(values: Any) -> Any:
+        result = values.astype(wide)
+        if not low <= values.min() <= values.max() < high:
+            cases = [values != values, values <= low, values >= high]
+            result = np.select(cases, [for_nan, wide.type(low), wide.type(high)], result)[()]
+        return result.astype(target, copy=False)
+
+    return convert

@@ -1,0 +1,28 @@
+"""numba.cuda's API, on the simulator."""
+
+from importlib import import_module
+from typing import Any
+
+from course.simulator.cuda import host, names, streams
+from course.simulator.cuda.device import *  # noqa: F403
+from course.simulator.cuda.host import *  # noqa: F403
+from course.simulator.cuda.streams import *  # noqa: F403
+from course.simulator.kernel import jit as jit
+
+# The functions that make arrays, streams and events, or wait for them.
+HOST_API = (*host.__all__, *streams.__all__)
+
+globals().update(names.KERNEL_NAMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "random":
+        return import_module(f"{__name__}.random")
+    if name in ("reduce", "Reduce"):
+        return import_module(f"{__name__}.reduction").Reduce
+    if name in names.NUMBER_TYPES:
+        return getattr(import_module("numba.types"), name)
+    raise AttributeError(
+        f"The simulator has no `cuda.{name}`. Check the spelling; docs/simulator.md lists what "
+        "it leaves out."
+    )

@@ -1,0 +1,38 @@
+"""How much the simulator takes on. Work is counted in steps of roughly a microsecond."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+MAX_THREADS = 2**32
+MAX_LOCAL_BYTES = 512 * 1024  # per thread, as on the GPU
+MAX_PRINTED_LINES = 10_000  # per launch; a GPU drops output too, when its buffer fills
+MAX_INSTRUCTIONS = 200_000  # once device functions are inlined
+
+LANES_PER_STEP = 2048
+
+
+def loop_steps() -> int:
+    """The work after which an open-ended loop counts as endless."""
+    return int(float(os.environ.get("COURSE_LOOP_LIMIT", 20e6)))
+
+
+@dataclass
+class Allowance:
+    steps: float = math.inf
+
+
+allowance = Allowance()
+
+
+@contextmanager
+def work_limit(steps: int) -> Iterator[None]:
+    """Make launches raise KernelError once they have done `steps` of work inside the block."""
+    granted = min(steps, allowance.steps)
+    withheld, allowance.steps = allowance.steps - granted, granted
+    try:
+        yield
+    finally:
+        allowance.steps += withheld

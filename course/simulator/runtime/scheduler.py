@@ -1,0 +1,195 @@
+"""Which lanes run next: always those at the lowest position, so that branches join again."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from course.simulator.compiler.ir import Loop
+from course.simulator.compiler.program import Code, Edge, Program
+from course.simulator.errors import KernelError
+from course.simulator.events import Branch
+from course.simulator.limits import LANES_PER_STEP
+from course.simulator.runtime.access import per_lane
+from course.simulator.runtime.collectives import FULL_MASK
+from course.simulator.runtime.gates import Gates
+from course.simulator.runtime.lanes import Lanes, Registers, merge, take
+from course.simulator.runtime.machine import Machine
+from course.simulator.runtime.progress import LoopWatch
+
+
+class Scheduler:
+    def __init__(self, program: Program, code: dict[int, Code], machine: Machine) -> None:
+        self._program, self._code, self._machine = program, code, machine
+        self._registers = Registers(program.slot_types, machine.everyone, machine.width)
+        self._gates = Gates(machine)
+        self._ready: dict[int, list[Lanes]] = {}
+        self._waiting: dict[int, tuple[Lanes, Any]] = {}  # at the gate that ends this block
+        # Lanes in a loop that waits for others, with the memory version if only that can help.
+        self._spinning: list[tuple[int, Lanes, LoopWatch, int | None]] = []
+        self._loops: dict[Loop, LoopWatch] = {}
+
+    def run(self, arguments: tuple[Any, ...]) -> None:
+        for slot, value in zip(self._program.parameter_slots, arguments, strict=True):
+            self._registers.write(slot, value)
+        self._run_group(0, self._machine.everyone)
+        while self._ready or self._unblock():
+            position = min(self._ready)
+            self._run_group(position, merge(self._ready.pop(position), self._machine.everyone))
+
+    def _activate(self, lanes: Lanes, also_needed: int = 0) -> None:
+        for position in self._ready:
+            also_needed |= self._code[position].needs
+        for position, *_ in self._spinning:
+            also_needed |= self._code[position].needs
+        for position in self._waiting:
+            also_needed |= self._code[position].edges[0].needs
+        self._machine.lanes = self._registers.lanes = lanes
+        self._registers.needed_elsewhere = also_needed
+
+    def _run_group(self, position: int, lanes: Lanes) -> None:
+        """Run lanes until they part, wait, end, or reach a position that others are not past."""
+        self._activate(lanes)
+        machine, work = self._machine, self._machine.work
+        read, write = self._registers.read, self._registers.write
+        on_execute, on_branch = machine.listeners["executed"], machine.listeners["branched"]
+        horizon = min(self._ready, default=math.inf)
+        weight = 1 + lanes.size / LANES_PER_STEP
+        while position < horizon:
+            code = self._code[position]
+            exit_ = code.exit
+            work.done += code.cost * weight
+            if work.done > work.limit:
+                raise work.overrun(exit_.line)
+            for listener in on_execute:
+                listener(code.stretch, lanes.ids)
+            result = code.run(machine, read, write)
+            kind = exit_.kind
+            if kind == "branch":
+                taken = _agreed(result)
+                for listener in on_branch:
+                    listener(Branch(exit_.line, lanes.ids, taken))
+                if not isinstance(taken, bool):
+                    self._follow(code.edges[0], lanes.where(taken), code.edges[1].needs)
+                    self._follow(code.edges[1], lanes.where(~taken))
+                    return
+                edge = code.edges[not taken]
+            elif kind == "jump":
+                edge = code.edges[0]
+            elif kind in ("return", "end"):
+                if self._ready or self._waiting or self._spinning:
+                    self._gates.leave(lanes, by_return=kind == "return")
+                return
+            elif self._arrive(position, lanes, FULL_MASK if result is None else result):
+                edge = code.edges[0]
+            else:
+                return
+            if edge.convert:
+                edge.convert(machine, read, write)
+            position = edge.target
+            if exit_.enters:
+                loop = exit_.enters
+                self._loops[loop] = LoopWatch(loop.line, self._program.steering[loop], work.done)
+            elif exit_.repeats and self._spins(self._loops[exit_.repeats], position, lanes):
+                return
+        self._ready.setdefault(position, []).append(lanes)
+
+    def _follow(self, edge: Edge, lanes: Lanes, also_needed: int = 0) -> None:
+        if edge.convert:
+            self._activate(lanes, also_needed)
+            edge.convert(self._machine, self._registers.read, self._registers.write)
+        self._ready.setdefault(edge.target, []).append(lanes)
+
+    def _spins(self, watch: LoopWatch, position: int, lanes: Lanes) -> bool:
+        verdict = watch.turn(self._machine, self._registers)
+        if verdict != "busy":
+            version = watch.version if verdict == "stuck" else None
+            self._spinning.append((position, lanes, watch, version))
+        return verdict != "busy"
+
+    def _arrive(self, position: int, lanes: Lanes, masks: Any) -> bool:
+        """Bring lanes to a gate; true if exactly these go straight through."""
+        if position in self._waiting:
+            earlier, earlier_masks = self._waiting.pop(position)
+            by_lane = np.empty(self._machine.width, np.uint32)
+            by_lane[earlier.ids], by_lane[lanes.ids] = earlier_masks, masks
+            lanes = merge([earlier, lanes], self._machine.everyone)
+            self._release(position, lanes, by_lane[lanes.ids])
+            return False
+        gate = self._code[position].exit
+        if _agreed(self._gates.complete(gate, lanes, masks)) is True:
+            self._gates.announce(gate, lanes, masks)
+            return True
+        self._release(position, lanes, masks)
+        return False
+
+    def _release(self, position: int, lanes: Lanes, masks: Any) -> None:
+        """Let through the lanes that have nobody left to wait for; the others wait."""
+        code = self._code[position]
+        complete = _agreed(self._gates.complete(code.exit, lanes, masks))
+        if complete is False:
+            self._waiting[position] = lanes, masks
+            return
+        if complete is not True:
+            rest, lanes = lanes.where(~complete), lanes.where(complete)
+            self._waiting[position], masks = (rest, take(masks, rest.pick)), take(masks, lanes.pick)
+        self._gates.announce(code.exit, lanes, masks)
+        self._follow(code.edges[0], lanes)
+
+    def _unblock(self) -> bool:
+        """Nothing is ready: find lanes that can move after all. False when all have ended."""
+        for position in list(self._waiting):
+            self._release(position, *self._waiting.pop(position))
+        if not self._ready:
+            self._wake_spinners()
+        if not self._ready and self._waiting:
+            self._force_gates()
+        if not self._ready and self._spinning:
+            _, self._machine.lanes, watch, _ = self._spinning[0]
+            raise KernelError(
+                f"This loop never ends: {self._machine.describe_thread(0)} waits for memory that "
+                "no running thread will change.",
+                watch.line,
+                "Check that the loop moves on, or that a lock is released on every path. A block "
+                "must not wait for one that may not have started.",
+            )
+        return bool(self._ready)
+
+    def _wake_spinners(self) -> None:
+        spinning, self._spinning = self._spinning, []
+        for entry in spinning:
+            position, lanes, watch, version = entry
+            if version == watch.memory_version(self._machine):
+                self._spinning.append(entry)
+            else:
+                self._ready.setdefault(position, []).append(lanes)
+
+    def _force_gates(self) -> None:
+        """Lanes wait at different gates. Open them, so that the launch can show the damage."""
+        kinds = {position: self._code[position].exit.kind for position in self._waiting}
+        syncwarps = [position for position, kind in kinds.items() if kind == "warp"]
+        if len(syncwarps) > 1:
+            # Calls of syncwarp on different lines pair up, which is no fault.
+            groups = [self._waiting[position] for position in syncwarps]
+            ids = np.concatenate([lanes.ids for lanes, _ in groups])
+            masks = np.concatenate([per_lane(masks, lanes.size) for lanes, masks in groups])
+            order = np.argsort(ids)
+            self._gates.announce(self._code[syncwarps[0]].exit, Lanes(ids[order]), masks[order])
+        elif self._spinning:
+            return
+        inner = [position for position, kind in kinds.items() if kind not in ("block", "grid")]
+        for position in sorted(syncwarps if len(syncwarps) > 1 else inner or kinds):
+            lanes, masks = self._waiting.pop(position)
+            if len(syncwarps) <= 1:
+                self._gates.announce(self._code[position].exit, lanes, masks, forced=True)
+            self._follow(self._code[position].edges[0], lanes)
+
+
+def _agreed(votes: Any) -> Any:
+    """A bool if all lanes agree, else their votes."""
+    if type(votes) is not np.ndarray:
+        return bool(votes)
+    count = np.count_nonzero(votes)
+    return votes if 0 < count < votes.size else bool(count)

@@ -1,0 +1,49 @@
+"""Numba's types and declared signatures, as plain data."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# A number's dtype; an array's (dtype, dimensions, layout); None for anything else.
+Declared = np.dtype[Any] | tuple[np.dtype[Any], int, str] | None
+
+
+class Signature(NamedTuple):
+    result: Declared
+    parameters: tuple[Declared, ...]
+
+
+def as_dtype(value: Any) -> np.dtype[Any] | None:
+    """The dtype that a NumPy or Numba type stands for."""
+    if isinstance(value, np.dtype):
+        return value
+    if isinstance(value, type) and issubclass(value, np.number | np.bool_):
+        return np.dtype(value)
+    if "numba" in sys.modules:
+        from numba import types
+        from numba.np import numpy_support
+
+        if isinstance(value, types.Number | types.Boolean | types.Record):
+            return np.dtype(numpy_support.as_dtype(value))
+    return None
+
+
+def declared(kernel: Any) -> tuple[Signature, ...]:
+    """The signatures given to `jit`, from a simulated kernel or a Numba dispatcher."""
+    if not getattr(kernel, "_can_compile", True):
+        return tuple(read(signature) for signature in kernel.nopython_signatures)
+    return tuple(getattr(kernel, "declared", ()))
+
+
+def read(signature: Any) -> Signature:
+    from numba.core.sigutils import normalize_signature
+
+    parameters, result = normalize_signature(signature)
+    return Signature(_declared(result), tuple(map(_declared, parameters)))
+
+
+def _declared(numba_type: Any) -> Declared:
+    if hasattr(numba_type, "ndim") and (dtype := as_dtype(numba_type.dtype)) is not None:
+        return dtype, numba_type.ndim, numba_type.layout
+    return as_dtype(numba_type)
