@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from course.analyses.hazards import collect_findings
 from course.analyses.occupancy import choose_gpu
 from course.analyses.report import Key, LaunchProfile, Report, Setup
 from course.analyses.tally import Tally
+from course.backend import simulate
+from course.backend.compiler import layout, specimen
+from course.backend.nesting import map_leaves
 from course.gpus import Gpu
+from course.simulator.arrays import DeviceNDArray
 from course.simulator.events import (
     Access,
     Batch,
@@ -36,9 +39,6 @@ def profile(gpu: str | Gpu = "h100") -> Iterator[Report]:
 
     The counters are the same for any `gpu`, which sets the occupancy and the heat's weights.
     """
-    from course.analyses.hazards import collect_findings
-    from course.backend import simulate
-
     report = Report(choose_gpu(gpu))
     with simulate(), observe(Profiler(report)), collect_findings() as report.findings:
         yield report
@@ -86,7 +86,8 @@ class Profiler(Observer):
         shape = (launch.grid, launch.block, launch.static_shared_bytes, launch.dynamic_shared_bytes)
         key = (id(launch.kernel), shape, _signature(arguments))
         if key not in self._setups:
-            self._setups[key] = Setup(launch.kernel, *shape, _specimen(arguments), self.report.gpu)
+            specimens = map_leaves(specimen, arguments)
+            self._setups[key] = Setup(launch.kernel, *shape, specimens, self.report.gpu)
         return self._setups[key]
 
     def transferred(self, transfer: Transfer) -> None:
@@ -104,26 +105,10 @@ class Profiler(Observer):
             report.bytes_implicit += transfer.nbytes
 
 
-def _layout(data: np.ndarray) -> str:
-    return "C" if data.flags.c_contiguous else "F" if data.flags.f_contiguous else "A"
-
-
 def _signature(argument: Any) -> Any:
     """Equal for arguments that a compiler gives the same type."""
     if isinstance(argument, tuple):
         return tuple(map(_signature, argument))
-    if hasattr(argument, "memory"):
-        return argument.data.dtype, argument.data.ndim, _layout(argument.data)
+    if isinstance(argument, DeviceNDArray):
+        return argument.dtype, argument.ndim, layout(argument.data)
     return type(argument)
-
-
-def _specimen(argument: Any) -> Any:
-    """A tiny value of the same type as `argument`."""
-    if isinstance(argument, tuple):
-        return tuple(map(_specimen, argument))
-    if not hasattr(argument, "memory"):
-        return argument
-    dtype, ndim, layout = _signature(argument)
-    if layout == "A":
-        return np.zeros((1,) * (ndim - 1) + (4,), dtype)[..., ::2]
-    return np.zeros((2, 2)[:ndim] + (1,) * (ndim - 2), dtype, order=layout)

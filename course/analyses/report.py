@@ -144,7 +144,9 @@ class LaunchProfile(Shown, Profile):
         """With the real compiler's registers where it is installed, which takes a second or so."""
         from course.backend import compiler
 
-        registers = compiler.registers(self.kernel, self.setup.specimens)
+        registers = compiler.registers(
+            self.kernel, self.setup.specimens, self.gpu.compute_capability
+        )
         return occupancy(self.threads_per_block, registers, self.shared_bytes, self.gpu)
 
     @property
