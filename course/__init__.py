@@ -18,10 +18,13 @@ _HOMES = {
     "expect_error": "course.backend",
     "occupancy": "course.analyses.occupancy",
     "photo": "course.imaging",
+    "pictures": "course.pictures",
     "profile": "course.analyses.profiler",
+    "replay": "course.pictures",
     "run_on_gpu": "course.timing",
     "simulate": "course.backend",
     "time": "course.timing",
+    "trace": "course.analyses.trace",
 }
 
 __all__ = sorted(_HOMES)
@@ -32,7 +35,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'course' has no attribute {name!r}")
     if name == "cuda":
         import_module("course.analyses.hazards")  # which watches every launch from then on
-    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    home = import_module(_HOMES[name])
+    value = globals()[name] = home if home.__name__ == f"course.{name}" else getattr(home, name)
     return value
 
 

@@ -8,8 +8,16 @@ from typing import Any
 
 _HOMES = {
     "Picture": "picture",
+    "banks": "requests",
     "bars": "charts",
+    "dataflow": "flow",
+    "grid": "coverage",
     "images": "gallery",
+    "lanes": "divergence",
+    "occupancy": "limits",
+    "replay": "stepper",
+    "roofline": "limits",
+    "sectors": "requests",
     "signal": "signals",
     "spectrum": "signals",
     "sweep": "charts",

@@ -1,0 +1,95 @@
+"""A warp's active lanes over time."""
+
+import numpy as np
+
+from course.analyses.traced import TracedLaunch
+from course.pictures import choosing, style
+from course.pictures.picture import Picture, PictureError, drawing
+from course.pictures.sheet import Sheet, arranged, tick_step
+from course.simulator.events import WARP, Line, Mask
+
+MAX_STEPS = 2000
+LABELLED_STEPS = 44  # up to here, each step has room for its line
+HEIGHT = 400
+
+
+def most_divergent_warp(launch: TracedLaunch, lanes: range) -> int:
+    """The first of the warps that lose most to idle lanes, sparing those a guard cut short."""
+    found = launch.steps.of(lanes)
+    if not found:
+        raise PictureError(f"These threads of {launch} ran nothing before the launch stopped.")
+    counted = [np.unique(step.lanes[part] // WARP, return_counts=True) for step, part in found]
+    warps, active = np.concatenate(counted, axis=1)
+    present = np.minimum(launch.threads_per_block - warps % launch.warps_per_block * WARP, WARP)
+    distinct, which = np.unique(warps, return_inverse=True)
+    # Ties go to the warp that runs longest.
+    return int(
+        distinct[np.lexsort((-np.bincount(which), -np.bincount(which, present - active)))[0]]
+    )
+
+
+def history(launch: TracedLaunch, warp: int) -> tuple[list[Line], Mask]:
+    """The lines that a warp runs, in order, and the lanes active in each."""
+    found = launch.steps.of(range(warp * WARP, (warp + 1) * WARP))
+    active = np.zeros((len(found), WARP), bool)
+    for row, (step, part) in enumerate(found):
+        active[row, step.lanes[part] % WARP] = True
+    return [step.line for step, _ in found], active
+
+
+@drawing
+def lanes(
+    traces: choosing.Traces,
+    *,
+    warp: int | None = None,
+    block: choosing.Block = None,
+    launch: int | str | None = None,
+) -> Picture:
+    """A row for each line that a warp runs, showing which of its lanes take part."""
+    panels, alts, histories = [], [], {}
+    for label, traced in choosing.launches_of(traces, launch).items():
+        among = choosing.lanes_in(traced, traced.steps, block, warp)
+        chosen = most_divergent_warp(traced, among)
+        histories[label] = (traced, chosen, *history(traced, chosen))
+    longest = min(MAX_STEPS, max(len(lines) for _, _, lines, _ in histories.values()))
+    h = 10 if longest <= LABELLED_STEPS else HEIGHT / longest
+    for label, (traced, chosen, lines, active) in histories.items():
+        cut = traced.steps.stopped or len(lines) > MAX_STEPS
+        lines, active = lines[:MAX_STEPS], active[:MAX_STEPS]
+        summary = (
+            f"{choosing.warp_name(traced, chosen)}: {'first ' * cut}"
+            f"{style.count(len(lines), 'step')}, mean {active.sum(axis=1).mean():.3g} lanes active"
+            f"{choosing.stopped_note(traced)}"
+        )
+        panel = _panel(lines, active, h, roomy=len(histories) == 1)
+        panel.heading(label or str(traced), summary)
+        panels.append(panel)
+        alts.append(f"{label or traced}, {summary}.")
+    sheet = arranged(panels, gap=16)
+    sheet.key({"active": style.ACTIVE, "idle": style.IDLE})
+    return sheet.picture("active lanes", "A warp's active lanes over time. " + " ".join(alts))
+
+
+def _panel(lines: list[Line], active: Mask, h: float, roomy: bool) -> Sheet:
+    sheet, w, letters = Sheet(), *((8, 52) if roomy else (4, 32))
+    sheet.raster(0, 0, w, h, active.astype(int), [style.IDLE, style.ACTIVE])
+    ticks = np.array([0, 8, 16, 24, 31])
+    sheet.labels((ticks + 0.5) * w, -6, list(ticks), 20, style.FAINT)
+    sheet.text(WARP * w / 2, -16, "lane", align="center", size=8)
+    steps = np.arange(0, len(lines), tick_step(h, 30))
+    sheet.labels(-9, (steps + 0.5) * h, list(steps), 20, style.FAINT)
+    sheet.text(-23, len(lines) * h / 2, "step", size=8, upright=True)
+
+    indent = min(len(line.text) - len(line.text.lstrip()) for line in lines)
+    # In a long run, each line is named where it first appears.
+    firsts = {line: row for row, line in reversed(list(enumerate(lines)))}
+    x, y = WARP * w + (5 if h >= 9 else 18), -np.inf
+    for row in range(len(lines)) if h >= 9 else sorted(firsts.values()):
+        line, y = lines[row], max((row + 0.5) * h, y + 9.5)
+        code = line.text.rstrip()[indent:].replace("    ", "  ")
+        code = code if len(code) <= letters else code[: letters - 1] + "…"
+        ink = style.INK if firsts[line] == row else style.FAINT
+        sheet.text(x, y, f"{line.number:>2} {code}", size=7.5, code=True, colour=ink)
+        if h < 9:
+            sheet.lines(WARP * w + 1, (row + 0.5) * h, x - 2, y, style.RULE, 0.5)
+    return sheet

@@ -1,0 +1,130 @@
+"""Who reads and writes what between barriers: the choice of stages, and of their layout."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from course.analyses.trace import Trace
+from course.analyses.traced import TracedLaunch
+from course.pictures import choosing, style
+from course.pictures.flow_planes import planes_panel
+from course.pictures.flow_rows import rows_panel
+from course.pictures.picture import Picture, PictureError, drawing
+from course.pictures.sheet import WIDTH, arranged
+from course.pictures.stages import Place, Stage, stages_of
+
+MAX_STAGES = 24
+WHOLE_GRID = 64  # up to this many threads, every block is drawn
+
+
+@drawing
+def dataflow(
+    traces: choosing.Traces,
+    arrays: str | Iterable[str] | None = None,
+    *,
+    block: choosing.Block = None,
+    thread: choosing.Block = None,
+    shape: tuple[int, ...] | Mapping[str, tuple[int, ...]] | None = None,
+    stages: slice = slice(None),
+    values: bool = True,
+    launch: int | str | None = None,
+) -> Picture:
+    """Arrays, the threads that read them and the arrays they write, from barrier to barrier."""
+    names = [arrays] if isinstance(arrays, str) else None if arrays is None else list(arrays)
+    given = choosing.traces_of(traces)
+    panels, alts, key = [], [], {}
+    for label, trace in given.items():
+        launches = _launches(trace, launch, names)
+        planar = shape is not None or any(map(_is_planar, launches))
+        found: list[Stage] = []
+        for each in launches:
+            blocks = _blocks(each, block, planar)
+            found += stages_of(each, blocks, names)
+        found = _some(found, stages)
+        first, several = found[0].launch, len(launches) > 1
+        if planar:
+            panel, entries = planes_panel(found, _shapes(found, shape), thread)
+        else:
+            room = WIDTH if len(given) == 1 else WIDTH * 0.57
+            panel, entries = rows_panel(found, thread, values, room)
+        summary = _summary(found) + choosing.stopped_note(launches[-1])
+        if len(blocks := _blocks(first, block, planar)) < first.blocks:
+            summary = f"block {choosing.position(blocks[0], first.grid)}: {summary}"
+        title = choosing.listed(each.name for each in launches) if several else str(first)
+        panel.heading(label or title, summary)
+        panels.append(panel)
+        alts.append(f"{label or title}: {summary}.")
+        key |= entries
+    sheet = arranged(panels)
+    sheet.key(key)
+    return sheet.picture("reads and writes", "Who reads and writes what. " + " ".join(alts))
+
+
+def _launches(
+    trace: Trace, launch: int | str | None, names: list[str] | None
+) -> list[TracedLaunch]:
+    launches = trace.launches if launch is None else [choosing.launch_of(trace, launch)]
+    if launch is None and trace.dropped:
+        raise PictureError(
+            f"Only the first {len(launches)} launches fit in this trace. Trace fewer or smaller "
+            "ones, or choose one with launch=."
+        )
+    known = [touch.array.name for each in launches for touch in each.touches.events]
+    for name in names or ():
+        if not isinstance(name, str) or name not in known:
+            choices = choosing.listed(map(repr, known))
+            raise PictureError(f"No thread touches an array {name!r}. Choose from {choices}.")
+    return launches
+
+
+def _is_planar(launch: TracedLaunch) -> bool:
+    """In a row of threads, an array of two rows is a double buffer rather than a matrix."""
+    flat = launch.blocks * launch.threads_per_block == launch.grid[0] * launch.block[0]
+    shapes = {touch.array.shape for touch in launch.touches.events}
+    return any(len(s) > 2 or (len(s) == 2 and (s[0] > 2 or not flat)) for s in shapes)
+
+
+def _blocks(launch: TracedLaunch, block: choosing.Block, planar: bool) -> list[int]:
+    small = launch.blocks * launch.threads_per_block <= WHOLE_GRID
+    if block is None and small and not planar and not launch.touches.narrowed:
+        return list(range(launch.blocks))
+    return [choosing.block_number(launch, block)]
+
+
+def _some(found: list[Stage], stages: slice) -> list[Stage]:
+    if not found:
+        raise PictureError("These threads touch no global or shared memory. Try another block=.")
+    chosen = found[stages] if isinstance(stages, slice) else []
+    if not 0 < len(chosen) <= MAX_STAGES:
+        raise PictureError(
+            f"There are {len(found)} stages, and a picture holds 1 to {MAX_STAGES}. Choose some, "
+            f"as in stages=slice(0, {min(len(found), 6)}), or trace a smaller launch."
+        )
+    return chosen
+
+
+def _shapes(found: list[Stage], shape: Any) -> dict[Place, tuple[int, ...]]:
+    """`shape` applies to the arrays that it names, or else to every flat one that it fits."""
+    arrays = {place: array for stage in found for place, array in stage.arrays.items()}
+    if isinstance(shape, Mapping):
+        known = [array.name for array in arrays.values()]
+        if unknown := [name for name in shape if name not in known]:
+            choices = choosing.listed(map(repr, known))
+            raise PictureError(f"There is no array {unknown[0]!r}. Choose from {choices}.")
+        return {p: choosing.shape_for(a, shape.get(a.name, a.shape)) for p, a in arrays.items()}
+    fitting = [p for p, a in arrays.items() if shape and a.shape == (np.prod(shape),)]
+    if shape and not fitting:
+        sizes = choosing.listed(f"{array.name} is {array.shape}" for array in arrays.values())
+        raise PictureError(f"No flat array fits the shape {shape}: {sizes}.")
+    return {place: tuple(shape) if place in fitting else place.shape for place in arrays}
+
+
+def _summary(found: list[Stage]) -> str:
+    counts = {
+        "stage": len(found),
+        "read": sum(len(stage.reads) for stage in found),
+        "write": sum(len(stage.writes) - len(stage.atomics) for stage in found),
+        "atomic": sum(len(stage.atomics) for stage in found),
+    }
+    return ", ".join(style.count(n, noun) for noun, n in counts.items() if n)

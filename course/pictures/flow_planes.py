@@ -1,0 +1,157 @@
+"""Stages on 2-D arrays: what each reads and writes, with one thread's part picked out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from course.pictures import choosing, style
+from course.pictures.flow_rows import CLASH
+from course.pictures.picture import PictureError
+from course.pictures.sheet import WIDTH, Sheet, tick_step
+from course.pictures.stages import Place, Stage, Use
+
+MAX_CELLS = 1 << 18
+SHOWN_WHOLE = 16  # a longer side is cut to the part that is touched
+MAX_ARROWS = 40
+TONES = (0.18, 0.5, 1.0)  # the block, the chosen thread's row, the chosen thread
+
+Window = tuple[range, range, int]  # the rows and columns shown, and the array's width
+
+
+def planes_panel(
+    stages: list[Stage], shapes: dict[Place, tuple[int, ...]], thread: choosing.Block
+) -> tuple[Sheet, dict[str, str]]:
+    sheet, launch = Sheet(), stages[0].launch
+    chosen = choosing.thread_number(launch, thread)
+    chosen = _typical_thread(stages) if chosen is None else chosen
+    sides = [[_by_place(uses, shapes) for uses in (stage.reads, stage.writes)] for stage in stages]
+    windows = [[w for side in pair for _, w in side.values()] for pair in sides]
+    if max(len(rows) * len(columns) for row in windows for rows, columns, _ in row) > MAX_CELLS:
+        raise PictureError("The threads range over too much of an array. Trace a smaller launch.")
+    across = min((WIDTH - 60 - 36 * len(row)) / sum(len(w[1]) for w in row) for row in windows)
+    down = (190 if len(stages) < 3 else 130) / max(len(w[0]) for row in windows for w in row)
+    cell = max(0.4, min(17, across, down))
+    cell = np.floor(cell * 2) / 2 if cell > 2 else cell
+    y = 0.0
+    for i, (stage, (reads, writes)) in enumerate(zip(stages, sides, strict=True)):
+        if i:
+            words = "launch " * (stage.opening == "launch") + stage.caption
+            taken = sheet.text(-16, sheet.bottom + 12, words, size=7.5, colour=style.FAINT)
+            level = sheet.bottom - 4.5
+            sheet.lines(taken - 10, level, sheet.right, level, style.FAINT, 0.8, ":")
+            y = round(sheet.bottom) + 30
+        _draw_stage(sheet, stage, reads, writes, y, cell, chosen)
+    name = choosing.position(chosen, launch.block)
+    key = {f"thread {name} reads": style.LOAD, f"thread {name} writes": style.STORE}
+    if any(stage.atomics for stage in stages):
+        key["atomic"] = style.ATOMIC
+    if launch.block[1] > 1:
+        key["its row of threads"] = style.tint(style.LOAD, TONES[1])
+    key["the rest of the block"] = style.tint(style.LOAD, TONES[0])
+    return sheet, key | ({CLASH: style.HAZARD} if any(s.clashes for s in stages) else {})
+
+
+def _typical_thread(stages: list[Stage]) -> int:
+    """Among the busiest, one away from the edges and the diagonal, where patterns hide."""
+    launch = stages[0].launch
+    uses = (use for stage in stages for use in (*stage.reads, *stage.writes))
+    work = Counter(use.lane % launch.lanes_per_block for use in uses)
+    width, height = launch.block[:2]
+
+    def off_target(thread: int) -> float:
+        return abs(thread % width - width * 2 // 3) + abs(thread // width - height // 3)
+
+    return min(work, key=lambda thread: (-work[thread], off_target(thread)))
+
+
+def _by_place(
+    uses: Iterable[Use], shapes: dict[Place, tuple[int, ...]]
+) -> dict[Place, tuple[list[Use], Window]]:
+    grouped: dict[Place, list[Use]] = defaultdict(list)
+    for use in uses:
+        grouped[use.place].append(use)
+    found = {}
+    for place, group in grouped.items():
+        *leading, width = shapes[place] or (1,)
+        indices = np.divmod([use.element for use in group], width)
+        rows, columns = (
+            range(side) if side <= SHOWN_WHOLE else range(index.min(), index.max() + 1)
+            for side, index in zip((int(np.prod(leading)), width), indices, strict=True)
+        )
+        found[place] = (group, (rows, columns, width))
+    return found
+
+
+def _draw_stage(
+    sheet: Sheet,
+    stage: Stage,
+    reads: dict[Place, tuple[list[Use], Window]],
+    writes: dict[Place, tuple[list[Use], Window]],
+    y: float,
+    cell: float,
+    chosen: int,
+) -> None:
+    x = 0.0
+    ends: dict[str, list[tuple[float, float]]] = {"read": [], "write": []}
+    for verb, side in (("read", reads), ("write", writes)):
+        for place, (uses, window) in side.items():
+            atomic = verb == "write" and stage.atomics.issuperset(uses)
+            colour = style.LOAD if verb == "read" else style.ATOMIC if atomic else style.STORE
+            array = stage.arrays[place]
+            name = f"{verb} {array.name}" + " (shared)" * (array.space == "shared")
+            taken = sheet.text(x, y - 18, name, bold=True, size=8)
+            ends[verb] += _draw_plane(sheet, stage, uses, window, (x, y, cell), colour, chosen)
+            x += round(max(len(window[1]) * cell, taken - 20)) + 36
+        x += 24 * bool(side)
+    starts, tips = np.array(ends["read"]), np.array(ends["write"])
+    if len(starts) and len(tips) and len(starts) + len(tips) <= MAX_ARROWS:
+        # Through one point, the thread, since which read feeds which write is not known.
+        gap = sum(round(len(window[1]) * cell) + 36 for _, window in reads.values()) - 12
+        level = (starts[:, 1].mean() + tips[:, 1].mean()) / 2
+        sheet.lines(*starts.T, gap - 6, level, style.INK, 0.5)
+        sheet.arrows(gap + 6, level, *tips.T, style.INK, 0.6)
+        sheet.discs(*starts.T, min(1.2, cell / 4), style.INK, style.INK)
+        sheet.discs(gap, level, 7, style.tint(style.IDLE, 0.6))
+        sheet.labels(gap, level, [choosing.thread_name(stage.launch, chosen)], 14)
+
+
+def _draw_plane(
+    sheet: Sheet,
+    stage: Stage,
+    uses: list[Use],
+    window: Window,
+    at: tuple[float, float, float],
+    colour: str,
+    chosen: int,
+) -> list[tuple[float, float]]:
+    """Returns the centres of the chosen thread's cells."""
+    (rows, columns, width), (x, y, cell), launch = window, at, stage.launch
+    tones = np.zeros((len(rows), len(columns)), int)
+    users, centres = defaultdict(list), []
+    for use in uses:
+        row, column = use.element // width - rows.start, use.element % width - columns.start
+        thread = use.lane % launch.lanes_per_block
+        beside = launch.block[1] > 1 and thread // launch.block[0] == chosen // launch.block[0]
+        tone = 3 if thread == chosen else 2 if beside else 1
+        clash = colour != style.LOAD and use[1:] in stage.clashes
+        tones[row, column] = max(tones[row, column], 4 if clash else tone)
+        users[row, column].append(thread)
+        if thread == chosen:
+            centres.append((x + (column + 0.5) * cell, y + (row + 0.5) * cell))
+    key = [style.IDLE, *(style.tint(colour, tone) for tone in TONES), style.HAZARD]
+    sheet.raster(x, y, cell, cell, tones, key)
+    if cell >= 9:
+        plain = [spot for spot in users if tones[spot] != 3]
+        names = [
+            choosing.thread_name(launch, users[s][0]) if len(users[s]) == 1 else f"×{len(users[s])}"
+            for s in plain
+        ]
+        down, across = np.reshape(plain, (-1, 2)).T + 0.5
+        inks = [style.ink_on(key[tones[spot]]) for spot in plain]
+        sheet.labels(x + across * cell, y + down * cell, names, cell, inks)
+    step = tick_step(cell, 14)
+    xs, ys = (np.arange(0, len(side), step) for side in (columns, rows))
+    sheet.labels(x + (xs + 0.5) * cell, y - 6, list(xs + columns.start), 14, style.FAINT)
+    sheet.labels(x - 8, y + (ys + 0.5) * cell, list(ys + rows.start), 14, style.FAINT)
+    return centres
