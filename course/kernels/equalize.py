@@ -22,7 +22,7 @@ from course.kernels.arguments import (
     require,
 )
 from course.kernels.collectives import WARP, block_scan, is_last_block
-from course.kernels.workspace import Workspace, borrow
+from course.kernels.workspace import borrow
 
 LEVELS = 256
 WORD_BYTES = 8
@@ -46,7 +46,7 @@ def strips_end(pixels: DeviceArray, head: int) -> int:
     return pixels.size - (pixels.size - head) % STRIP_BYTES
 
 
-@cuda.jit
+@cuda.jit(device=True)
 def count_levels(pixels: DeviceArray, head: int, totals: DeviceArray, counts: DeviceArray) -> None:
     """Fill `counts`. `totals` has one element more, and holds zeros before and after."""
     bins = cuda.shared.array(BINS, np.uint32)
@@ -83,6 +83,17 @@ def count_levels(pixels: DeviceArray, head: int, totals: DeviceArray, counts: De
     # Collecting the totals and leaving zeros behind saves a launch to clear them.
     if is_last_block(totals) and thread < LEVELS:
         counts[thread] = cuda.atomic.exch(totals, thread, 0)
+
+
+@cuda.jit
+def fill_counts(pixels: DeviceArray, head: int, totals: DeviceArray, counts: DeviceArray) -> None:
+    count_levels(pixels, head, totals, counts)
+
+
+@cuda.jit
+def fill_scratch(pixels: DeviceArray, head: int, scratch: DeviceArray) -> None:
+    """The counts go in front of the totals, since each array passed slows a launch."""
+    count_levels(pixels, head, scratch[LEVELS:], scratch[:LEVELS])
 
 
 @cuda.jit(device=True)
@@ -129,7 +140,7 @@ def map_levels(pixels: DeviceArray, head: int, counts: DeviceArray, out: DeviceA
         for k in range(BATCH):
             batch[k] = words[first + k * WARP]
         for k in range(BATCH):
-            word = 0
+            word = np.int64(0)
             for byte in range(WORD_BYTES):
                 word |= np.int64(table[(batch[k] >> 8 * byte) & 255]) << 8 * byte
             out_words[first + k * WARP] = word
@@ -147,7 +158,9 @@ def histogram(
     pixels = flat(contiguous(image, stream))
     out = output(out, (LEVELS,), COUNT, pixels, stream)
     with borrow(pixels, stream) as workspace:
-        _count(pixels, out, workspace)
+        totals = workspace.array("totals", LEVELS + 1, COUNT)
+        blocks = _blocks(pixels, COUNT_THREADS, COUNT_BLOCKS_PER_SM * workspace.multiprocessors)
+        fill_counts[blocks, COUNT_THREADS, stream](pixels, _head(pixels), totals, out)
     return out
 
 
@@ -171,23 +184,20 @@ def equalize(
     require("image", image, (PIXEL,), (1, 2))
     pixels = flat(contiguous(image, stream))
     with borrow(pixels, stream) as workspace:
-        counts = workspace.array("counts", LEVELS, COUNT)
-        _count(pixels, counts, workspace)
+        scratch = workspace.array("counts and totals", 2 * LEVELS + 1, COUNT)
+        head = _head(pixels)
+        blocks = _blocks(pixels, COUNT_THREADS, COUNT_BLOCKS_PER_SM * workspace.multiprocessors)
+        fill_scratch[blocks, COUNT_THREADS, stream](pixels, head, scratch)
+
         # The host sees to the output while the device counts.
         out = output(out, image.shape, PIXEL, pixels, stream, in_place=True)
         out_pixels = flat(out)
         # Words can be used only where they start at the same pixels in both pictures.
-        in_step = (address(pixels) - address(out_pixels)) % WORD_BYTES == 0
-        head = _head(pixels) if in_step else pixels.size
+        if (address(out_pixels) + head) % WORD_BYTES:
+            head = pixels.size
         blocks = _blocks(pixels, MAP_THREADS, MAP_BLOCKS_PER_SM * workspace.multiprocessors)
-        map_levels[blocks, MAP_THREADS, stream](pixels, head, counts, out_pixels)
+        map_levels[blocks, MAP_THREADS, stream](pixels, head, scratch, out_pixels)
     return out
-
-
-def _count(pixels: DeviceArray, counts: DeviceArray, workspace: Workspace) -> None:
-    totals = workspace.array("totals", LEVELS + 1, COUNT)
-    blocks = _blocks(pixels, COUNT_THREADS, COUNT_BLOCKS_PER_SM * workspace.multiprocessors)
-    count_levels[blocks, COUNT_THREADS, workspace.stream](pixels, _head(pixels), totals, counts)
 
 
 def _head(pixels: DeviceArray) -> int:

@@ -69,8 +69,11 @@ def fir_kernel(decimation: int, depth: int, run: int) -> Any:
     tile_size, tap_count = decimation * pitch, decimation * depth
 
     @cuda.jit
-    def filter_tiles(words: DeviceArray, table: DeviceArray, step: float, out: DeviceArray) -> None:
+    def filter_tiles(
+        samples: DeviceArray, table: DeviceArray, step: float, out: DeviceArray
+    ) -> None:
         # A sample moves as one 8-byte word. As a complex number it would be two loads.
+        words = samples.view(np.int64)
         tile_words = cuda.shared.array(tile_size, np.int64)
         tile = tile_words.view(np.complex64)
         taps = cuda.shared.array(tap_count, np.complex64)
@@ -89,12 +92,12 @@ def fir_kernel(decimation: int, depth: int, run: int) -> Any:
                 if i < span:
                     tile_words[i % decimation * pitch + i // decimation] = batch[k]
         else:
-            for i in range(thread, span, THREADS):
-                n = first_sample + i
+            for j in range(thread, span, THREADS):
+                n = first_sample + j
                 word = words[n] if 0 <= n < words.size else 0
-                tile_words[i % decimation * pitch + i // decimation] = word
-        for i in range(thread, tap_count, THREADS):
-            taps[i] = table[i]
+                tile_words[j % decimation * pitch + j // decimation] = word
+        for k in range(thread, tap_count, THREADS):
+            taps[k] = table[k]
         cuda.syncthreads()
 
         real, imag = cuda.local.array(run, np.float32), cuda.local.array(run, np.float32)
@@ -135,9 +138,9 @@ def filter_by_warps(
         newest = m * decimation
         for k in range(max(newest - samples.size + 1, 0) + lane, min(taps.size, newest + 1), WARP):
             total += taps[k] * samples[newest - k]
-        total = complex(warp_sum(total.real), warp_sum(total.imag))
+        real, imag = warp_sum(total.real), warp_sum(total.imag)
         if lane == 0:
-            out[m] = turn(total, m * step)
+            out[m] = turn(complex(real, imag), m * step)
 
 
 def turned_taps(taps: bytes, frequency: float) -> np.ndarray:
@@ -189,7 +192,7 @@ def fir(
         if run := longest_run(decimation, depth):
             table = workspace.table(dealt_taps, key, frequency, decimation)
             kernel, blocks = fir_kernel(decimation, depth, run), ceil_div(size, THREADS * run)
-            kernel[blocks, THREADS, stream](samples.view(np.int64), table, step, out)
+            kernel[blocks, THREADS, stream](samples, table, step, out)
         else:
             table = workspace.table(turned_taps, key, frequency)
             blocks = ceil_div(size * WARP, THREADS)

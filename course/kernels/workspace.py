@@ -2,7 +2,7 @@
 kernel takes to run, and longer still to allocate an array."""
 
 from collections.abc import Hashable
-from threading import Lock, get_ident
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ MAX_WORKSPACES = 64
 MAX_TABLES = 16
 
 _idle: dict[Hashable, "Workspace"] = {}
-_lock = Lock()
 
 
 class Workspace:
@@ -55,15 +54,13 @@ class borrow:
         self.key = (id(self.context), cuda.to_device, get_ident(), stream)
 
     def __enter__(self) -> Workspace:
-        with _lock:
-            idle = _idle.pop(self.key, None)
+        idle = _idle.pop(self.key, None)
         self.workspace = idle or Workspace(self.context, self.stream)
         return self.workspace
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         # A simulated kernel that was interrupted leaves its counters half way: forget them.
         if error is None:
-            with _lock:
-                _idle[self.key] = self.workspace
-                if len(_idle) > MAX_WORKSPACES:
-                    del _idle[next(iter(_idle))]
+            if len(_idle) >= MAX_WORKSPACES:
+                _idle.clear()
+            _idle[self.key] = self.workspace
