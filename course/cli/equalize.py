@@ -10,7 +10,7 @@ from course.errors import CourseError
 from course.imaging.progress import progress
 from course.imaging.reading import read_picture
 from course.imaging.writing import check_destination, write_picture
-from course.simulator.events import Batch, Observer, observe
+from course.simulator.events import Batch, Launch, Observer, observe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +40,16 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-class _BlockCount(Observer):
-    blocks = 0
+class _Passes(Observer):
+    """How far the simulator is through the two passes: counting levels, and replacing them."""
+
+    share_done = 0.0
+
+    def launch_started(self, launch: Launch) -> None:
+        self._blocks = 2 * launch.blocks
 
     def batch_started(self, batch: Batch) -> None:
-        self.blocks += batch.blocks
+        self.share_done += batch.blocks / self._blocks
 
 
 def _equalize(pixels: np.ndarray) -> tuple[np.ndarray, str]:
@@ -52,7 +57,8 @@ def _equalize(pixels: np.ndarray) -> tuple[np.ndarray, str]:
     from course.backend import cuda, on_gpu
     from course.kernels.equalize import equalize
 
-    count = _BlockCount()
-    with observe(count), progress("Equalising", lambda: count.blocks, unit=" blocks"):
+    passes = _Passes()
+    bar = progress("Equalising", lambda: int(passes.share_done * pixels.size), "px", pixels.size)
+    with observe(passes), bar:
         result = equalize(cuda.to_device(pixels)).copy_to_host()
     return result, "the GPU" if on_gpu else "the simulator"

@@ -49,6 +49,19 @@ def _stand_in_for_numba_cuda(cuda: ModuleType) -> None:
     sys.modules["numba.cuda"] = numba.cuda = cuda
     for name in ("random", "cg"):
         sys.modules[f"numba.cuda.{name}"] = getattr(cuda, name)
+    sys.meta_path.insert(0, _RefuseOtherSubmodules())
+
+
+class _RefuseOtherSubmodules:
+    """Left to numba-cuda's own import hook, the search for one would recurse without end."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name.startswith("numba.cuda."):
+            raise ModuleNotFoundError(
+                f"The simulator has no {name}. "
+                "It offers numba.cuda, numba.cuda.random and numba.cuda.cg.",
+                name=name,
+            )
 
 
 def _execute(source: bytes, script: Path, argv: list[str]) -> int:
@@ -61,8 +74,6 @@ def _execute(source: bytes, script: Path, argv: list[str]) -> int:
     try:
         exec(compile(source, main.__file__, "exec", dont_inherit=True), vars(main))
     except Exception as error:
-        if isinstance(error, ImportError) and (error.name or "").startswith("numba.cuda."):
-            error.add_note("The simulator offers numba.cuda, numba.cuda.random and numba.cuda.cg.")
         sys.stdout.flush()
         trace = TracebackException.from_exception(error)
         _drop_our_frames(trace)

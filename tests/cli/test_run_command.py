@@ -83,3 +83,9 @@ def test_the_profile_is_printed_even_after_sys_exit(run):
     code, output, errors = run(source, through=("-m", "course", "run", "--profile"))
     assert (code, errors) == (3, "")
     assert "fill" in output and "sectors" in output.lower()
+
+
+def test_a_submodule_that_is_not_simulated_says_so(run):
+    code, _, errors = run("from numba.cuda.cudadrv import driver")
+    assert code == 1
+    assert "The simulator has no numba.cuda.cudadrv." in errors.splitlines()[-1]
