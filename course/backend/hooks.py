@@ -32,7 +32,7 @@ FAULTS = {700, 702, 710, 714, 715, 716, 717, 718, 719}
 class State:
     """What the bridge has set. While all are None, launches and copies go straight through."""
 
-    simulated_launch: Callable[[Any, tuple[Any, ...], tuple[Any, ...]], None] | None = None
+    simulated_launch: Callable[[Any, Callable[[Any], Any], tuple[Any, ...]], None] | None = None
     on_copy: Callable[[Any, int], None] | None = None
     # Set for good by the first simulation, whose arrays may outlive it.
     lend_arrays: Callable[[Callable[..., None], tuple[Any, ...]], None] | None = None
@@ -46,6 +46,7 @@ def install() -> None:
     # Lessons launch small grids on host arrays on purpose.
     config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_WARN_ON_IMPLICIT_COPY = 0
     _wrap(dispatcher.CUDADispatcher, "configure", _configure)
+    _wrap(dispatcher.CUDADispatcher, "__getitem__", _subscript)
     _wrap(dispatcher.CUDADispatcher, "call", _call)
     _wrap(dispatcher.CUDADispatcher, "__call__", _unconfigured)
     _wrap(dispatcher.ForAll, "__call__", _for_all)
@@ -79,16 +80,16 @@ def _real_stream(stream: Any) -> Any:
 def _configure(
     original: Any, kernel: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: Any = 0
 ) -> Any:
-    try:
-        return original(kernel, griddim, blockdim, _real_stream(stream), sharedmem)
-    except (TypeError, ValueError) as error:
-        raise _refusal(error, kernel, (griddim, blockdim, 0, sharedmem), None) from None
+    # Numba remembers each configuration, so it takes no lists, although the simulator does.
+    grid = tuple(griddim) if type(griddim) is list else griddim
+    block = tuple(blockdim) if type(blockdim) is list else blockdim
+    return original(kernel, grid, block, _real_stream(stream), sharedmem)
 
 
 def _call(original: Any, kernel: Any, args: tuple[Any, ...], launch: Any) -> None:
     shape = (launch.griddim, launch.blockdim, 0, launch.sharedmem)
     if state.simulated_launch and _is_simulated(kernel):
-        return state.simulated_launch(kernel, shape, args)
+        return state.simulated_launch(kernel, lambda twin: twin[shape], args)
     try:
         if state.lend_arrays:
             return state.lend_arrays(lambda *lent: original(kernel, lent, launch), args)
@@ -101,8 +102,8 @@ def _call(original: Any, kernel: Any, args: tuple[Any, ...], launch: Any) -> Non
 
 def _for_all(original: Any, self: Any, *args: Any) -> None:
     if state.simulated_launch and _is_simulated(self.dispatcher):
-        shape = ("forall", self.ntasks, self.thread_per_block, 0, self.sharedmem)
-        return state.simulated_launch(self.dispatcher, shape, args)
+        settings = (self.ntasks, self.thread_per_block, 0, self.sharedmem)
+        return state.simulated_launch(self.dispatcher, lambda twin: twin.forall(*settings), args)
     try:
         if state.lend_arrays:
             return state.lend_arrays(partial(original, self), args)
@@ -113,11 +114,18 @@ def _for_all(original: Any, self: Any, *args: Any) -> None:
         raise _refusal(error, self.dispatcher, (1, 1, 0, self.sharedmem), args) from None
 
 
-def _unconfigured(original: Any, kernel: Any, *args: Any, **options: Any) -> None:
-    from course.simulator.errors import KernelError
+def _subscript(original: Any, kernel: Any, settings: Any) -> Any:
+    try:
+        return original(kernel, settings)
+    except (TypeError, ValueError) as error:
+        raise _refusal(error, kernel, settings, None) from None
 
-    name = kernel.py_func.__name__
-    raise KernelError(f"{name} needs a grid and a block, as in {name}[blocks, threads](...).")
+
+def _unconfigured(original: Any, kernel: Any, *args: Any, **options: Any) -> None:
+    try:
+        original(kernel, *args, **options)
+    except ValueError as error:
+        raise _refusal(error, kernel, (), None) from None
 
 
 def _refusal(error: Exception, kernel: Any, shape: Any, args: Any) -> CourseError:
@@ -130,9 +138,7 @@ def _refusal(error: Exception, kernel: Any, shape: Any, args: Any) -> CourseErro
     failure = f"{kernel.py_func.__name__} failed on the GPU. {type(error).__name__}: {error}"
     with suppress(Exception):  # whatever goes wrong here, the real error must get through
         if explained := bridge.explain(kernel, shape, args):
-            # A feature that only the simulator lacks is not why the GPU refused.
-            if "simulator" not in str(explained):
-                return explained
+            return explained
     return KernelError(failure)
 
 

@@ -41,13 +41,19 @@ def _could_be(node: Definition, code: CodeType) -> bool:
         return (node.name, first_line) == (code.co_name, code.co_firstlineno)
     if ("<lambda>", node.lineno) != (code.co_name, code.co_firstlineno):
         return False
+    places: list[Any] = [
+        step.positions
+        for step in dis.get_instructions(code)
+        if step.opname != "RETURN_VALUE" and step.positions and step.positions.end_col_offset
+    ]
+    if not places:  # Python 3.12 gives no place to a lambda that only returns a constant
+        body = compile(ast.Expression(node.body), "", "eval")
+        return not body.co_names and body.co_consts[-1:] == code.co_consts[-1:]
     start, end = (node.body.lineno, node.body.col_offset), (node.end_lineno, node.end_col_offset)
     return all(
-        start <= (line, column) and (end_line, end_column) <= end  # type: ignore[operator]
-        for instruction in dis.get_instructions(code)
-        if instruction.opname != "RETURN_VALUE" and instruction.positions
-        for line, end_line, column, end_column in [instruction.positions]
-        if line and end_column and column is not None
+        start <= (place.lineno, place.col_offset)
+        and (place.end_lineno, place.end_col_offset) <= end
+        for place in places
     )
 
 

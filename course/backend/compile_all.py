@@ -1,0 +1,78 @@
+"""`python -m course.backend.compile_all FOLDER`: really compile what a test run simulated.
+
+FOLDER is what COURSE_AUDIT named while the tests ran.
+"""
+
+import hashlib
+import json
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from course.backend import audit, compiler
+from course.backend.nesting import map_leaves
+from course.simulator import events, wire
+
+TUNED_KERNELS = Path(__file__).parents[1] / "kernels"
+
+
+class LaunchLog(events.Observer):
+    """Notes the kernels that notebooks launch, and the tuned ones, but not the tests' own."""
+
+    def __init__(self) -> None:
+        ipython = sys.modules.get("IPython")
+        self.in_notebook = bool(ipython and ipython.get_ipython())
+        self.seen: set[str] = set()
+
+    def launch_started(self, launch: events.Launch) -> None:
+        kernel = launch.kernel
+        if not self.in_notebook and Path(kernel.file).parent != TUNED_KERNELS:
+            return
+        types = wire.encode(map_leaves(_type_of, tuple(launch.arguments.values())))
+        identity = json.dumps([kernel.fingerprint(), types])
+        if identity not in self.seen:
+            self.seen.add(identity)
+            key = hashlib.sha256(identity.encode()).hexdigest()[:20]
+            audit.note("kernels", key, {"function": wire.encode(kernel), "types": types})
+
+
+def log_launches() -> None:
+    events.observers.append(LaunchLog())
+
+
+def _type_of(value: Any) -> Any:
+    """A zero of the value's type, or for an array what `compiler.tiny_array` needs."""
+    value = compiler.specimen(value)
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype, "ndim": value.ndim, "layout": compiler.layout(value)}
+    return value if value is None else np.zeros((), np.asarray(value).dtype)[()]
+
+
+def _example_of(kind: Any) -> Any:
+    return compiler.tiny_array(**kind) if isinstance(kind, dict) else kind
+
+
+def _problem(note: dict[str, Any]) -> str | None:
+    function, types = wire.decode(note["function"]), wire.decode(note["types"])
+    try:
+        compiler.ptx(function, map_leaves(_example_of, types))
+    except compiler.CompileError as error:
+        return f"{function.source}\nwith {types}\n{error}\n"
+    return None
+
+
+def main(folder: Path) -> int:
+    notes = list(audit.read(folder, "kernels").values())
+    if problem := compiler.unavailable() or (not notes and f"No kernel was noted in {folder}."):
+        sys.exit(problem)
+    with ProcessPoolExecutor() as pool:
+        problems = list(filter(None, pool.map(_problem, notes, chunksize=4)))
+    print(*problems, f"{len(notes) - len(problems)} of {len(notes)} kernels compile.", sep="\n")
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

@@ -1,0 +1,148 @@
+"""NVIDIA's real compiler, which needs numba-cuda but no GPU.
+
+`function` is a kernel of either backend or a captured Function. Of `args`, only the types matter.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any, Literal
+
+import numpy as np
+
+from course.backend.choice import INSTALL, compiler_problem
+from course.backend.nesting import map_leaves
+from course.errors import CourseError
+from course.simulator.capture import capture
+
+Capability = tuple[int, int]
+Layout = Literal["C", "F", "A"]
+HOPPER = (9, 0)
+
+_registers: dict[tuple[Any, ...], int | None] = {}
+
+
+class CompileError(CourseError):
+    """The compiler refused the kernel."""
+
+
+def unavailable() -> str | None:
+    """Why the compiler cannot be used here, or None if it can."""
+    if problem := compiler_problem():
+        return problem
+    try:
+        from numba import cuda
+    except ImportError as error:
+        return f"numba-cuda cannot be imported: {error}"
+    if getattr(cuda, "implementation", None) != "NVIDIA":  # as under `course run`
+        return "numba.cuda is not numba-cuda in this process."
+    if not cuda.nvvm.is_available():
+        return f"NVIDIA's compiler library, NVVM, is not installed. {INSTALL}"
+    return None
+
+
+def ptx(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> str:
+    return _compile(function, args, cc, "ptx")
+
+
+def registers(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> int | None:
+    """The registers that each thread needs, or None if the compiler cannot say."""
+    if unavailable():
+        return None
+    key = (capture(function).fingerprint(), repr(_options(function)), _types(args), cc)
+    if key not in _registers:
+        try:
+            _registers[key] = link(function, args, cc)
+        except CompileError:
+            _registers[key] = None
+    return _registers[key]
+
+
+def link(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> int:
+    """Compile to machine code as a launch would, and return the registers used."""
+    code = _compile(function, args, cc, "ltoir")
+    from cuda.core import Linker, LinkerOptions, ObjectCode
+
+    with _refusals():
+        options = LinkerOptions(
+            arch="sm_{}{}".format(*cc),
+            link_time_optimization=True,
+            max_register_count=_options(function)["max_registers"],
+            verbose=True,
+            no_cache=True,  # a cached link has no log
+        )
+        linker = Linker(ObjectCode.from_ltoir(code), options=options)
+        linker.link("cubin")
+        return int(re.findall(r"[Uu]sed (\d+) registers", linker.get_info_log())[0])
+
+
+def _options(function: Any) -> dict[str, Any]:
+    from course.backend.rebuild import decorator_options
+
+    given = decorator_options(capture(function)) | getattr(function, "targetoptions", {})
+    return {name: given.get(name) for name in ("fastmath", "launch_bounds", "max_registers")}
+
+
+def _compile(function: Any, args: Sequence[Any], cc: Capability, output: str) -> Any:
+    if problem := unavailable():
+        raise CourseError(f"The real compiler cannot be used: {problem}")
+    from unittest.mock import patch
+
+    from numba import cuda
+    from numba.cuda import dispatcher
+
+    from course.backend.rebuild import rebuild
+
+    options = _options(function)
+    # numba-cuda asks the GPU which capability to compile a device function for.
+    gpu = SimpleNamespace(compute_capability=cc)
+    with _refusals(), patch.object(dispatcher, "get_current_device", lambda: gpu):
+        code, _ = cuda.compile(
+            rebuild(capture(function)),
+            _types(args),
+            device=False,
+            abi="numba",
+            cc=cc,
+            output=output,
+            fastmath=bool(options["fastmath"]),
+            launch_bounds=options["launch_bounds"],
+        )
+    return code
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """Numba, NVVM and the linker each have errors of their own, with no common base."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Exception as error:
+        raise CompileError(f"{type(error).__name__}: {error}") from None
+
+
+def _types(args: Sequence[Any]) -> tuple[Any, ...]:
+    from numba.cuda.typing.typeof import typeof
+
+    return tuple(typeof(map_leaves(specimen, arg)) for arg in args)
+
+
+def specimen(value: Any) -> Any:
+    """A tiny host value that the compiler gives the same type as `value`."""
+    if not isinstance(value, np.ndarray) and not hasattr(value, "copy_to_host"):
+        return value
+    if value.dtype.names and not value.ndim:
+        return np.zeros((), value.dtype)[()]
+    return tiny_array(value.dtype, value.ndim, layout(value))
+
+
+def layout(array: Any) -> Layout:
+    """Numba compiles a kernel afresh for each: rows first, columns first, or any strides."""
+    return "C" if array.flags["C_CONTIGUOUS"] else "F" if array.flags["F_CONTIGUOUS"] else "A"
+
+
+def tiny_array(dtype: np.dtype, ndim: int, layout: Layout) -> np.ndarray:
+    if layout == "A":
+        return np.zeros((2,) * (ndim + 1), dtype)[..., 0]
+    return np.zeros((2,) * ndim, dtype, layout)

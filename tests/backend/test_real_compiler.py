@@ -1,0 +1,105 @@
+"""Simulated kernels, rebuilt for NVIDIA's compiler."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import course
+from course import cuda
+from course.backend import compiler
+from course.simulator import launch
+from course.simulator.capture import capture
+
+pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the gpu extra")
+
+H100 = Path(__file__).parents[1] / "h100"
+
+
+def cases(name):
+    source = (H100 / name).read_text()
+    namespace = {"__name__": "cases", "cuda": cuda}
+    source = source.replace("from numba import cuda, ", "from numba import ")
+    exec(compile(source, str(H100 / name), "exec"), namespace)
+    return namespace["CASES"]
+
+
+def test_registers_are_those_that_the_h100_used():
+    recorded = json.loads((H100 / "counters.json").read_text())["cases"]
+    for name, (kernel, _, _, args) in cases("counter_cases.py").items():
+        # Nsight reports no fewer than 16.
+        assert max(16, compiler.registers(kernel, args)) == recorded[name]["registers_per_thread"]
+
+
+def refuses(action, *args):
+    try:
+        action(*args)
+    except (course.KernelError, compiler.CompileError):
+        return True
+    return False
+
+
+def test_the_simulator_refuses_what_the_compiler_refuses():
+    by_compiler, by_simulator = set(), set()
+    for name, (kernel, _, _, args) in cases("semantic_cases.py").items():
+        if refuses(compiler.link, kernel, args):
+            by_compiler.add(name)
+        if refuses(lambda kernel, args: launch.prepare(capture(kernel), args), kernel, args):
+            by_simulator.add(name)
+    recorded = json.loads((H100 / "semantics.json").read_text())["cases"]
+    compile_errors = ("TypingError", "nvJitLinkError")
+    on_the_h100 = {name for name in recorded if recorded[name].get("error") in compile_errors}
+    assert by_simulator == by_compiler == on_the_h100 != set()
+
+
+WEIGHTS = np.array([1, 2, 3], np.float32)
+
+
+def test_constants_closures_and_device_functions_are_rebuilt():
+    scale = np.float32(1.5)
+
+    @cuda.jit(device=True)
+    def scaled(x):
+        return math.sqrt(x) * scale
+
+    @cuda.jit
+    def kernel(out: np.ndarray):
+        weights = cuda.const.array_like(WEIGHTS)
+        tile = cuda.shared.array(33, np.float32)
+        tile[cuda.threadIdx.x] = scaled(weights[cuda.threadIdx.x])
+        cuda.syncthreads()
+        out[0, 0] = tile[0]
+
+    text = compiler.ptx(kernel, [cuda.device_array((4, 4), np.float32)[:, ::2]], cc=(8, 0))
+    for part in [".target sm_80", "ld.const", "[132]", "0f3FC00000", "sqrt.rn.f32", "bar.sync"]:
+        assert part in text.replace("barrier.sync", "bar.sync")
+
+
+def test_ci_compiles_what_a_notebook_launched(tmp_path):
+    cell = """
+from course import cuda
+import numpy as np
+@cuda.jit
+def fill(a):
+    a[cuda.grid(1)] = 1
+for n, dtype in [(4, "f4"), (8, "f4"), (4, "i4")]:
+    fill[1, n](cuda.device_array(n, dtype))
+"""
+    environment = os.environ | {"COURSE_AUDIT": str(tmp_path), "COURSE_BACKEND": "sim"}
+    subprocess.run([sys.executable, "-m", "IPython", "-c", cell], env=environment, check=True)
+
+    def compile_all():
+        command = [sys.executable, "-m", "course.backend.compile_all", tmp_path]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    first, _ = sorted((tmp_path / "kernels").iterdir())
+    first.write_text(first.read_text().replace("cuda.grid(1)]", "cuda.grid(1) / 2]"))
+    ended = compile_all()
+    assert ended.returncode == 1
+    assert "1 of 2 kernels compile" in ended.stdout

@@ -1,0 +1,169 @@
+"""The bridge and the clocks. They need a GPU: COURSE_BACKEND=gpu pytest THIS_FILE"""
+
+import os
+import subprocess
+import sys
+import time
+import warnings
+
+import numpy as np
+import pytest
+
+import course
+from course import backend, cuda
+
+pytestmark = pytest.mark.skipif(not backend.on_gpu, reason="needs a GPU and COURSE_BACKEND=gpu")
+
+
+@cuda.jit
+def add_one(source, out):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = source[i] + 1
+
+
+@cuda.jit
+def write_then_read(first, second, out):
+    first[1] = 7
+    out[0] = second[0]
+
+
+def numbers(n=64):
+    return np.arange(n, dtype=np.float32)
+
+
+def test_cuda_is_numba_cudas_own_module_and_is_quiet():
+    assert cuda is sys.modules["numba.cuda"]
+    with warnings.catch_warnings(action="error"):
+        add_one[1, 33](numbers(), numbers())
+    assert "Backend: the GPU" in repr(course.device())
+    assert backend.present_gpu().peak_bandwidth > 1e10
+
+
+def test_every_way_to_launch_is_simulated_only_inside():
+    source, out = cuda.to_device(numbers()), cuda.device_array(64, np.float32)
+    stream = cuda.stream()
+    configured, for_all = add_one[2, 32, stream], add_one.forall(64)
+    with course.profile() as report:
+        with course.simulate():
+            configured(source, out)
+        for_all(out, out)
+        inside = add_one[2, 32, cuda.stream()]
+        inside(out, out)
+    inside(out, out)
+    assert len(report.launches) == 3
+    assert report.bytes_to_device == report.bytes_to_host == 0
+    assert np.array_equal(out.copy_to_host(), numbers() + 4)
+
+
+def test_alignment_strides_and_aliasing_are_kept():
+    source, out = cuda.to_device(numbers(128)), cuda.device_array(32, np.float32)
+    with course.profile() as report:
+        for view in (source, source[1:], source[::2]):
+            add_one[1, 32](view, out)
+        assert np.array_equal(out.copy_to_host(), numbers()[::2] + 1)
+        write_then_read[1, 1](source[4:], source[5:], out)
+    assert [launch.global_load_sectors for launch in report.launches[:3]] == [4, 5, 8]
+    assert out[0] == source[5] == 7
+
+
+def test_copies_of_real_arrays_are_transfers():
+    array = cuda.to_device(numbers())
+    with course.profile() as report:
+        array.copy_to_device(numbers(), stream=cuda.stream())
+        array.copy_to_host()
+        array.copy_to_host()
+    assert (report.bytes_to_device, report.bytes_to_host) == (256, 512)
+
+
+def test_the_two_kinds_of_array_mix():
+    real = cuda.to_device(numbers())
+    with course.simulate():
+        simulated = cuda.device_array_like(real)
+        simulated.copy_to_device(real)
+        add_one[2, 32](simulated, simulated)
+        real[:] = 0
+    add_one[2, 32](simulated, simulated)
+    add_one.forall(64)(simulated, real)
+    assert np.array_equal(real.copy_to_host(), numbers() + 3)
+    write_then_read[1, 1](simulated[4:], simulated[5:], real)
+    assert real[0] == simulated[5] == 7
+    real.copy_to_device(simulated)
+    assert np.array_equal(cuda.to_device(simulated).copy_to_host(), real.copy_to_host())
+
+
+def test_mapped_host_and_cupy_arrays_are_simulated_too():
+    cupy = pytest.importorskip("cupy")
+    mapped, theirs, host = cuda.mapped_array(64, np.float32), cupy.zeros(64, "f4"), numbers()
+    with course.profile() as report:
+        add_one[2, 32](cuda.In(host), mapped)
+        add_one[2, 32](mapped, theirs)
+        add_one[2, 32](theirs, host)
+    assert len(report.launches) == 3
+    assert np.array_equal(host, numbers() + 3)
+
+
+def test_hazards_are_found_and_the_gpu_survives(capsys):
+    short, out = cuda.to_device(numbers(8)), cuda.to_device(numbers())
+    with course.expect_error():
+        add_one[2, 32](short, out)
+    assert "source[i]" in capsys.readouterr().out
+    assert backend.running_on_gpu()
+
+
+@cuda.jit
+def float_index(out):
+    out[cuda.threadIdx.x / 2] = 1
+
+
+@pytest.mark.parametrize(
+    ("launch", "words"),
+    [
+        (lambda a: float_index[1, 4](a), "threadIdx.x / 2"),
+        (lambda a: float_index.forall(4)(a), "threadIdx.x / 2"),
+        (lambda a: add_one[1, 2000](a, a), "1,?024"),
+        (lambda a: add_one[2.0, 32](a, a), r"2\.0"),
+        (lambda a: add_one[1, 32](a), "argument"),
+        (lambda a: add_one[1](a, a), "block"),
+        (lambda a: add_one(a, a), "block"),
+    ],
+)
+def test_a_refused_launch_is_a_kernel_error(launch, words):
+    with pytest.raises(course.KernelError, match=words):
+        launch(cuda.to_device(numbers()))
+
+
+def test_a_crash_is_a_kernel_error():
+    script = """
+import numpy as np
+from course import cuda
+def wild(a): a[2**40] = 1
+a = cuda.device_array(1)
+cuda.jit(wild)[1, 1](a)
+cuda.synchronize()
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, env=os.environ)
+    assert b"An earlier kernel crashed" in ended.stderr
+
+
+def adding(n):
+    array = cuda.to_device(np.zeros(n, np.float32))
+    return lambda: add_one[n // 256, 256](array, array)
+
+
+def test_the_clocks_measure_what_they_say():
+    clocks = {name: name for name in ("gpu", "host", "launch")}
+    table = course.time(dict.fromkeys(clocks, adding), clock=clocks, over={"n": [256, 2**27]})
+    assert table.source.startswith("measured")
+    assert table["gpu", 256].ms < table["launch", 256].ms
+    assert table["launch", 2**27].ms < table["gpu", 2**27].ms < table["host", 2**27].ms
+    assert 8 * 2**27 / table["gpu", 2**27].ms * 1e3 < backend.present_gpu().peak_bandwidth
+
+
+@pytest.mark.parametrize("ms", [0.2, 3])
+def test_host_work_is_not_hidden_by_the_gpu_clock(ms):
+    assert course.time(lambda: lambda: time.sleep(ms / 1e3)).ms > 0.8 * ms
+
+
+def test_a_job_that_does_not_fit_is_said():
+    assert "more memory" in repr(course.time(lambda: cuda.device_array(2**42).copy_to_host))
