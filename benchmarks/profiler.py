@@ -67,6 +67,14 @@ def histogram(image, bins):
 
 
 @cuda.jit
+def lookup(image, out):
+    table = cuda.shared.array(256, float32)
+    table[cuda.threadIdx.x] = cuda.threadIdx.x
+    cuda.syncthreads()
+    out[cuda.grid(1)] = table[image[cuda.grid(1)]]
+
+
+@cuda.jit
 def collatz(out):
     n, steps = cuda.grid(1) + 1, int32(0)
     while n != 1:
@@ -96,6 +104,9 @@ def cases() -> Iterator[tuple[str, Any, tuple[Any, ...], int]]:
     yield "histogram, atomics", histogram[N // 256, 256], (image, np.zeros(256, "i4")), 1
     yield "ragged loop", collatz[128, 256], (np.zeros(128 * 256, "i4"),), 1
     yield "one thread", serial_sum[1, 1], (line[:4096], line[:1]), 1
+    yield "one warp", matmul[1, (32, 1)], (square, square, square), 1
+    yield "random shared table", lookup[N // 256, 256], (image, line), 1
+    yield "scattered atomics", histogram[N // 256, 256], (rng.permutation(N), line), 1
     yield "300 tiny launches", gather[1, 32], (line[:32], np.arange(32), line[:32]), 300
 
 

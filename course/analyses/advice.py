@@ -67,7 +67,7 @@ def _scattered(subject: Subject) -> Iterator[Problem]:
     else:
         words += (
             "Try giving neighbouring threads neighbouring elements, with `threadIdx.x` on the "
-            "last index, or reordering the data in shared memory."
+            "last index. If the pattern cannot change, stage the data in shared memory."
         )
     yield Problem(line.excess_sectors * heat.sector_weight(subject.gpu), words)
 
@@ -211,6 +211,7 @@ def _no_problem(subject: Subject) -> str:
             + heat.global_queue_weight(line, gpu)
             + line.shared_atomic_passes
         ),
+        "waiting at a barrier, so try doing more between barriers": heat.barrier_weight(line),
         "instructions, so any gain must come from running fewer": (
             heat.instruction_weight(line, gpu)
         ),

@@ -35,6 +35,10 @@ def shared_queue_weight(line: Counters) -> float:
     return _SHARED_ATOMIC_PASS * (line.shared_atomic_passes - line.shared_atomic_requests)
 
 
+def barrier_weight(line: Counters) -> float:
+    return line.warp_steps if line.barriers else 0
+
+
 def weight(line: Counters, gpu: Gpu) -> float:
     return (
         instruction_weight(line, gpu)
@@ -46,5 +50,5 @@ def weight(line: Counters, gpu: Gpu) -> float:
         + (line.local_loads + line.local_stores) / line.active_lanes
         + line.shuffles
         + line.fences
-        + (line.warp_steps if line.barriers else 0)
+        + barrier_weight(line)
     )

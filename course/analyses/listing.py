@@ -35,7 +35,10 @@ class _Usual(NamedTuple):
 
 
 def _loses_lanes(total: Profile) -> bool:
-    return total.active_lanes < 31
+    # A lone `if t == 0` is not worth a column; a thinning loop is.
+    lines = total.lines.values()
+    thin_steps = sum(line.warp_steps for line in lines if line.active_lanes < 28)
+    return total.active_lanes < 31 or thin_steps > 0.02 * total.warp_steps
 
 
 _USUAL = (

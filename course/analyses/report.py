@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from course.simulator.capture import Function
     from course.simulator.events import Dim3, Line
 
+FEWEST_REGISTERS = 16  # Nsight Compute reports this for a kernel compiled with fewer
+
 # A count's line and name. With no line, it belongs to the launch as a whole.
 Key = tuple["Line | None", str]
 
@@ -147,6 +149,8 @@ class LaunchProfile(Shown, Profile):
         registers = compiler.registers(
             self.kernel, self.setup.specimens, self.gpu.compute_capability
         )
+        if registers is not None:
+            registers = max(registers, FEWEST_REGISTERS)
         return occupancy(self.threads_per_block, registers, self.shared_bytes, self.gpu)
 
     @property

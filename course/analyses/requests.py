@@ -20,7 +20,6 @@ Ints = NDArray[np.int64]
 
 _INT = types.int64
 _INTS = types.Array(types.int64, 1, "C", readonly=True)
-_SLOTS = 256  # of a hash table that holds one warp's addresses
 
 
 @njit(inline="always")
@@ -51,11 +50,32 @@ def _bits(mask: int) -> int:
 
 
 @njit(inline="always")
-def _slot(keys: Ints, owners: Ints, key: int, owner: int) -> Any:
+def _repeats(offsets: Ints, start: int, end: int, earlier: int, unit: int) -> bool:
+    """Whether a request is the one from `earlier` to `start`, moved by whole `unit`s."""
+    length = end - start
+    if start - earlier != length:
+        return False
+    move = _at(offsets, start) - _at(offsets, earlier)
+    differs = move & (unit - 1)
+    for i in range(length):
+        differs |= _at(offsets, start + i) - _at(offsets, earlier + i) - move
+    return differs == 0
+
+
+@njit(inline="always")
+def _table(lanes: Ints) -> Ints:
+    """Keys, owners and values of a hash table for one request: roomy if many will use it."""
+    return np.zeros((3, 1024 if lanes.size > 256 else 64), np.int64)
+
+
+@njit(inline="always")
+def _slot(table: Ints, key: int, owner: int) -> Any:
     """The slot that holds `key` or is free for it. Slots of an earlier `owner` are free."""
-    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(56)
-    while owners[slot] == owner and keys[slot] != key:
-        slot = (slot + np.uint64(1)) & np.uint64(_SLOTS - 1)
+    last = np.uint64(table.shape[1] - 1)
+    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(54) & last
+    # One test of a product, not two tests, so that the processor can predict it.
+    while (table[1, slot] == owner) * (table[0, slot] ^ key):
+        slot = (slot + np.uint64(1)) & last
     return slot
 
 
@@ -63,34 +83,34 @@ def _slot(keys: Ints, owners: Ints, key: int, owner: int) -> Any:
 def count_sectors(lanes: Ints, offsets: Ints, size: int) -> tuple[int, int, int, int]:
     """Requests, sectors, distinct elements, and the fewest sectors that could hold them."""
     requests = sectors = elements = fewest = 0
-    table = np.zeros((3, _SLOTS), np.int64)
-    keys, owners, starts_seen = table[0], table[1], table[2]
-    start = 0
+    table = _table(lanes)
+    earlier = start = touched = distinct = 0
     while start < lanes.size:
         end = _warp_end(lanes, start)
         requests += 1
-        touched = distinct = 1
-        falls = 0
-        for i in range(start + 1, end):
-            here, before = _at(offsets, i), _at(offsets, i - 1)
-            falls |= here - before
-            distinct += here != before
-            touched += (here ^ before) >= SECTOR_BYTES
-        if falls < 0:  # out of order, so equal addresses need not be neighbours
-            touched = distinct = 0
-            for i in range(start, end):
-                here = _at(offsets, i)
-                slot = _slot(keys, owners, here >> 5, requests)
-                fresh = owners[slot] != requests
-                seen = 0 if fresh else starts_seen[slot]
-                touched += fresh
-                distinct += ~seen >> (here & 31) & 1
-                keys[slot], owners[slot] = here >> 5, requests
-                starts_seen[slot] = seen | 1 << (here & 31)
+        if not _repeats(offsets, start, end, earlier, SECTOR_BYTES):
+            touched = distinct = 1
+            falls = 0
+            for i in range(start + 1, end):
+                here, before = _at(offsets, i), _at(offsets, i - 1)
+                falls |= here - before
+                distinct += here != before
+                touched += (here ^ before) >= SECTOR_BYTES
+            if falls < 0:  # out of order, so equal addresses need not be neighbours
+                touched = distinct = 0
+                for i in range(start, end):
+                    sector, byte = _at(offsets, i) >> 5, _at(offsets, i) & 31
+                    slot = _slot(table, sector, requests)
+                    fresh = np.int64(table[1, slot] != requests)
+                    bytes_seen = table[2, slot] & (fresh - 1)
+                    touched += fresh
+                    distinct += ~bytes_seen >> byte & 1
+                    table[0, slot], table[1, slot] = sector, requests
+                    table[2, slot] = bytes_seen | 1 << byte
         sectors += touched
         elements += distinct
         fewest += (distinct * size + SECTOR_BYTES - 1) >> 5
-        start = end
+        earlier, start = start, end
     return requests, sectors, elements, fewest
 
 
@@ -101,9 +121,8 @@ def count_wavefronts(lanes: Ints, offsets: Ints, size: int) -> tuple[int, int, i
     wide = size > WORD_BYTES
     shift, last_bank = (3, BANKS // 2 - 1) if wide else (2, BANKS - 1)
     requests = wavefronts = groups = 0
-    table = np.zeros((3, _SLOTS), np.int64)
-    keys, owners, depths = table[0], table[1], table[2, :BANKS]
-    start = warp_end = 0
+    table = _table(lanes)
+    earlier = start = warp_end = deepest = 0
     while start < lanes.size:
         if start == warp_end:
             warp_end = _warp_end(lanes, start)
@@ -114,26 +133,45 @@ def count_wavefronts(lanes: Ints, offsets: Ints, size: int) -> tuple[int, int, i
             while lanes[end - 1] & 16:
                 end -= 1
         groups += 1
-        # With as many banks as words, there is no conflict. Equal neighbours count once.
-        before = _at(offsets, start) >> shift
-        banks, words = 1 << (before & last_bank), 1
-        for i in range(start + 1, end):
-            word = _at(offsets, i) >> shift
-            banks |= 1 << (word & last_bank)
-            words += word != _at(offsets, i - 1) >> shift
-        deepest = 1
-        if words > _bits(banks):  # some bank was asked twice, though perhaps for the same word
-            depths[:] = 0
-            for i in range(start, end):
+        if not _repeats(offsets, start, end, earlier, 1 << shift):
+            # With as many banks as words, there is no conflict. Equal neighbours count once.
+            banks, words = 1 << (_at(offsets, start) >> shift & last_bank), 1
+            for i in range(start + 1, end):
                 word = _at(offsets, i) >> shift
-                slot = _slot(keys, owners, word, groups)
-                depth = _at(depths, word & last_bank) + (owners[slot] != groups)
-                depths[np.uint64(word & last_bank)] = depth
-                deepest = max(deepest, depth)
-                keys[slot], owners[slot] = word, groups
+                banks |= 1 << (word & last_bank)
+                words += word != _at(offsets, i - 1) >> shift
+            deepest = 1
+            if words > _bits(banks):  # some bank was asked twice, though perhaps for one word
+                for place in range(BANKS):
+                    table[2, place] = 0
+                for i in range(start, end):
+                    word = _at(offsets, i) >> shift
+                    slot, its_bank = _slot(table, word, groups), np.uint64(word & last_bank)
+                    table[2, its_bank] += table[1, slot] != groups
+                    deepest = max(deepest, table[2, its_bank])
+                    table[0, slot], table[1, slot] = word, groups
         wavefronts += deepest
-        start = end
+        earlier, start = start, end
     return requests, wavefronts, groups
+
+
+@njit((_INTS, _INTS), cache=True)
+def count_only_sectors(lanes: Ints, offsets: Ints) -> int:
+    """Quicker where all the offsets lie close together, as a histogram's bins do."""
+    spread = 0
+    for i in range(offsets.size):
+        spread |= _at(offsets, i) ^ offsets[0]
+    if spread >= 64 * SECTOR_BYTES:
+        return count_sectors(lanes, offsets, 1)[1]
+    sectors = start = 0
+    while start < lanes.size:
+        end = _warp_end(lanes, start)
+        touched = 0
+        for i in range(start, end):
+            touched |= 1 << (_at(offsets, i) >> 5 & 63)
+        sectors += _bits(touched)
+        start = end
+    return sectors
 
 
 @njit((_INTS, _INTS, types.int64[::1]), cache=True)

@@ -9,7 +9,20 @@ import numpy as np
 from course.analyses import requests
 from course.analyses.counters import OPERATIONS
 from course.analyses.report import Key
-from course.simulator.events import WARP, Access, Batch, Branch, Ints, Launch, Line, Stretch, Sync
+from course.analyses.traffic import Traffic
+from course.simulator.events import (
+    WARP,
+    Access,
+    Batch,
+    Branch,
+    Ints,
+    Launch,
+    Line,
+    Site,
+    Stretch,
+    Sync,
+)
+from course.simulator.memory import Memory
 
 _SYNC_COUNTERS = {
     "block": "barriers",
@@ -19,17 +32,6 @@ _SYNC_COUNTERS = {
     "fence": "fences",
     "block fence": "fences",
 }
-_ACCESS_COUNTERS = {
-    (space, kind): tuple(f"{space}_{kind}{suffix}" for suffix in suffixes)
-    for space, kinds, suffixes in [
-        ("global", "load store", ("s", "_requests", "_sectors", "_bytes_used", "_excess_sectors")),
-        ("shared", "load store", ("s", "_requests", "_wavefronts", "_conflicts")),
-        ("global", "atomic", ("s", "_requests", "_passes", "_sectors")),
-        ("shared", "atomic", ("s", "_requests", "_passes")),
-        ("local", "load store", ("s",)),
-    ]
-    for kind in kinds.split()
-} | {("constant", "load"): ("constant_loads", "constant_requests", "constant_passes")}
 
 
 class _Active:
@@ -48,6 +50,7 @@ class Tally:
         self.launch = launch
         self.lines: dict[Line, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self.steps: dict[Stretch, list[int]] = {}  # how many warps and threads ran each
+        self.traffic: dict[tuple[Site, str], Traffic] = {}
         self.reached: dict[Line, int] = defaultdict(int)  # threads that ran each line
         self.busy_threads = self.busiest_thread = self.busiest_block = 0
         # The atomics on each word so far, by the memory's id.
@@ -105,48 +108,16 @@ class Tally:
         self.lines[sync.line][name] += passes
 
     def access(self, access: Access) -> None:
-        site, space = access.site, access.memory.space
-        lanes, offsets = np.ascontiguousarray(access.lanes), np.ascontiguousarray(access.offsets)
-        counts = self.lines[site.line]
-        # The parts of a complex element lie side by side, so each costs what the first does.
-        parts, size = requests.parts(site.dtype)
-        found: tuple[int, ...] = ()
-        if space == "local":
-            pass
-        elif site.kind == "atomic":
-            found = self._atomic(access, lanes, offsets, counts)
-        elif space == "shared":
-            asked, wavefronts, fewest = requests.count_wavefronts(lanes, offsets, size)
-            found = (asked, wavefronts, wavefronts - fewest)
+        site, space, lanes = access.site, access.memory.space, access.lanes
+        traffic = self.traffic.get((site, space))
+        if traffic is None:
+            traffic = self.traffic[site, space] = Traffic(site, space)
+        if site.kind == "atomic" and space != "local":
+            traffic.add_atomic(lanes, access.offsets, self._history(access.memory))
         else:
-            asked, sectors, elements, fewest = requests.count_sectors(lanes, offsets, size * parts)
-            if space == "global":
-                found = (asked, sectors, elements * size, sectors - fewest)
-            else:
-                found = (asked, elements)
-        names = _ACCESS_COUNTERS.get((space, site.kind))
-        if names:
-            counts[names[0]] += lanes.size
-            for name, count in zip(names[1:], found, strict=True):
-                counts[name] += count * parts
-        if space == "global" or space == "shared":
-            self._credit(access.lanes)
-
-    def _atomic(
-        self, access: Access, lanes: Ints, offsets: Ints, counts: dict[str, int]
-    ) -> tuple[int, ...]:
-        memory = access.memory
-        histories = self.shared_history if memory.space == "shared" else self.global_history
-        if id(memory) not in histories:
-            histories[id(memory)] = np.zeros(memory.bytes.size // requests.WORD_BYTES + 1, np.int64)
-        asked, passes, busiest = requests.count_collisions(lanes, offsets, histories[id(memory)])
-        name = f"{memory.space}_atomics_on_busiest_address"
-        counts[name] = max(counts[name], busiest)
-        if memory.space == "shared":
-            return asked, passes
-        return asked, passes, requests.count_sectors(lanes, offsets, 1)[1]
-
-    def _credit(self, lanes: Ints) -> None:
+            traffic.add(lanes, access.offsets)
+        if space == "local" or space == "constant":
+            return
         if lanes.size == self.batch_threads:
             self.accesses_of_everyone += 1
             return
@@ -154,6 +125,12 @@ class Tally:
             self._settle()
             self.owed_lanes = lanes
         self.owed_accesses += 1
+
+    def _history(self, memory: Memory) -> Ints:
+        histories = self.shared_history if memory.space == "shared" else self.global_history
+        if id(memory) not in histories:
+            histories[id(memory)] = np.zeros(memory.bytes.size // requests.WORD_BYTES + 1, np.int64)
+        return histories[id(memory)]
 
     def _settle(self) -> None:
         if not self.owed_accesses:
@@ -195,6 +172,8 @@ class Tally:
 
     def finish(self) -> dict[Key, int]:
         self._end_batch()
+        for (site, _), traffic in self.traffic.items():
+            traffic.add_to(self.lines[site.line])
         for stretch, (warps, threads) in self.steps.items():
             for line in stretch.lines:
                 counts = self.lines[line]

@@ -238,7 +238,9 @@ def test_registers_come_from_the_compiler_or_are_assumed(cases, monkeypatch):
         patch.setattr(compiler, "registers", lambda *args: None)
         assert "(assumed)" in repr(profiled(kernel, grid, block, *args).occupancy)
     pytest.importorskip("numba_cuda", reason="needs the real compiler, from the gpu extra")
-    launch = profiled(kernel, grid, block, *args)
-    assert not launch.occupancy.registers_assumed
-    for counter in NOT_COUNTED[1:]:
-        assert launch[counter] == RECORDED["transpose_tile_33"][counter]
+    for name in ("transpose_tile_33", "copy_stride_1", "matrix_sum_rows_on_x"):
+        kernel, grid, block, args = cases[name]
+        launch = profiled(kernel, grid, block, *args)
+        assert not launch.occupancy.registers_assumed
+        for counter in NOT_COUNTED[1:]:
+            assert launch[counter] == RECORDED[name][counter]

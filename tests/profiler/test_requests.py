@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from course.analyses import requests
 
+LANES = 320
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
 
@@ -16,8 +17,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=200)
 def accesses(draw):
     """Lanes, byte offsets and an element size, in the patterns that the fast paths look for."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    active = rng.random(128) < draw(st.sampled_from([1, 1, 0.9, 0.5, 0.05]))
-    active[draw(st.integers(0, 127))] = True
+    active = rng.random(LANES) < draw(st.sampled_from([1, 1, 0.9, 0.5, 0.05]))
+    active[draw(st.integers(0, LANES - 1))] = True
     lanes = np.flatnonzero(active)
     size = draw(st.sampled_from([1, 2, 4, 8]))
     width, stride, pitch = (draw(st.integers(1, 40)) for _ in range(3))
@@ -27,7 +28,7 @@ def accesses(draw):
                 lanes * stride,
                 lanes * 0,
                 lanes // width,
-                (127 - lanes) * stride,
+                (LANES - lanes) * stride,
                 lanes % width * stride + lanes // width * pitch,
                 rng.integers(0, 40, lanes.size),
                 rng.integers(0, 40, lanes.size) * 32,
@@ -51,9 +52,11 @@ def test_sectors(access):
     lanes, offsets, size = access
     warps = groups(lanes, offsets)
     touched = [{offset + byte for offset in warp for byte in range(size)} for warp in warps]
+    sectors = sum(len({byte // 32 for byte in warp}) for warp in touched)
+    assert requests.count_only_sectors(lanes, offsets) == sectors
     assert requests.count_sectors(*access) == (
         len(warps),
-        sum(len({byte // 32 for byte in warp}) for warp in touched),
+        sectors,
         sum(map(len, touched)) // size,
         sum(-(-len(warp) // 32) for warp in touched),
     )
@@ -92,9 +95,9 @@ def test_divergence_and_masks(access):
     taken = offsets > np.median(offsets)
     warps = groups(lanes, taken)
     assert requests.count_divergent(lanes, taken) == sum(len(set(warp)) == 2 for warp in warps)
-    masks = np.zeros(4, np.int64)
+    masks = np.zeros(LANES // 32, np.int64)
     assert requests.fill_warp_masks(lanes, masks) == len(warps)
-    assert [lane for lane in range(128) if masks[lane // 32] >> lane % 32 & 1] == lanes.tolist()
+    assert [lane for lane in range(LANES) if masks[lane // 32] >> lane % 32 & 1] == lanes.tolist()
     assert requests.count_lanes(masks) == lanes.size
 
 
