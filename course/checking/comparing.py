@@ -32,7 +32,7 @@ def plain(value: Any) -> Any:
     for number in (bool, int, float, complex):
         if isinstance(value, number):
             return number(value)  # type: ignore[call-overload,arg-type]
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, list | tuple):
         return tuple(plain(item) for item in value)
     if isinstance(value, set | frozenset):
         return frozenset(plain(item) for item in value)

@@ -116,7 +116,7 @@ def _array_fault(trial: Trial, name: str, array: Any, out: Out) -> Fault | None:
             message += f"\n    {line.text.strip()}"
         else:
             message = f"{element} should be {wanted}, but no thread wrote it."
-        slip = slip or coverage_slip(wrong, written, trial.watcher.one_block_did_it(array))
+        slip = slip or coverage_slip(wrong, written, trial.watcher.blocks_overlap(array))
     elif isinstance(array, DeviceNDArray) and array.memory.defined is not None:
         message = f"{element} should be {wanted}, but no thread wrote it."
     if wrong.size > 1:

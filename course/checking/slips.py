@@ -28,7 +28,7 @@ def listed_slip(got: Any, slips: Sequence[tuple[str, Any]], close: Closeness) ->
 
 
 def coverage_slip(
-    wrong: NDArray[np.bool_], written: NDArray[np.bool_], writing_blocks_overlap: bool
+    wrong: NDArray[np.bool_], written: NDArray[np.bool_], blocks_overlap: bool
 ) -> str:
     """Explain an output that is right wherever it was written, but was not all written."""
     if not written.any() or (wrong & written).any():
@@ -37,7 +37,7 @@ def coverage_slip(
     leading = written.ravel()[: written.sum()].all()
     if not (leading or written[corner].all()):
         return ""
-    if writing_blocks_overlap:
+    if blocks_overlap:
         return (
             "Only the first block's share is done, though there are more blocks. "
             "Does the index use `blockIdx` as well as `threadIdx`?"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from course.analyses.hazards import Finding, collect_findings
 from course.analyses.profiler import profile
@@ -48,6 +49,14 @@ class Trial:
         inputs = [typical(a) for a in self.case.inputs.values() if a.dtype.kind in "fc"]
         return Closeness(self.exercise.tolerance, min([1.0, *inputs]) if inputs else 0.0)
 
+    def results(self) -> list[NDArray[Any]]:
+        """The output arrays as they ended, and the numbers and arrays returned."""
+        parts = [plain(self.arguments[name]) for name in self.case.outputs]
+        if self.case.expected is not None:
+            parts += self.result if isinstance(self.result, tuple) else [self.result]
+        kinds = np.ndarray | int | float | complex
+        return [np.atleast_1d(part) for part in parts if isinstance(part, kinds)]
+
     @property
     def did_nothing(self) -> bool:
         if self.error:
@@ -76,7 +85,7 @@ def prepare(exercise: Exercise, case: Case) -> dict[str, Any]:
                     value[...] = start
             case Scratch(start=start):
                 value = start
-        value = copy.deepcopy(value)
+        value = value.copy() if isinstance(value, np.ndarray) else copy.deepcopy(value)
         arguments[name] = from_host(value) if on_device and isinstance(value, np.ndarray) else value
     return arguments
 

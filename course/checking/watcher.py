@@ -16,6 +16,7 @@ from course.simulator.events import Access, Batch, Launch, Line, Observer, Trans
 from course.simulator.memory import Memory
 
 LARGEST_ARRAY = 32 << 20
+MOST_CALLS = 5000  # launches and copies, whose overhead the work limit hardly counts
 MOST_VALUES = 1 << 20  # kept from the host's arrays; far more than any case holds
 _LANE_BITS = 40
 
@@ -31,14 +32,14 @@ class Busiest:
 
 class Watcher(Observer):
     def __init__(self, given: list[Memory]) -> None:
-        self._given = {id(memory) for memory in given}
+        self._given = {id(memory): memory.bytes.copy() for memory in given}
         self.kernels: dict[int, Function] = {}
         self.busiest: list[Busiest] = []  # one for each launch
         self.bytes_to_host = 0
         self.bytes_to_host_before_last_launch = 0
         self.read_given = False
         self.wrote = False
-        self.most_blocks = 0
+        self._calls = 0
         # Values that kernels loaded from arrays that the host filled, the case's own aside.
         self.from_host: list[NDArray[Any]] = []
         self._values_kept = 0
@@ -47,20 +48,26 @@ class Watcher(Observer):
         self._places: list[tuple[Launch, Line]] = []
         self._place_of_site: dict[int, int] = {}
         self._changed: set[int] = set()
-        # By memory: what kernels left in it, with zeros where they wrote nothing.
+        # By memory: what kernels left in it. Bytes that they didn't write are as the case gave
+        # them, or zero.
         self.products: dict[int, bytes] = {}
+        # Products that a copy may have moved, after which they look like the host's data.
+        self.copied_on_device: set[bytes] = set()
         self._counts = np.zeros((2, 0), np.int64)
 
     def transferred(self, transfer: Transfer) -> None:
+        self._count_call()
         if transfer.direction == "to host":
             self.bytes_to_host += transfer.nbytes
+        elif transfer.direction == "on device" and self._values_kept < MOST_VALUES:
+            self.copied_on_device.update(self.products.values())
 
     def launch_started(self, launch: Launch) -> None:
+        self._count_call()
         self._launch = launch
         self._place_of_site = {}
         self.kernels[id(launch.kernel)] = launch.kernel
         self.busiest.append(Busiest())
-        self.most_blocks = max(self.most_blocks, launch.blocks)
         self.bytes_to_host_before_last_launch = self.bytes_to_host
 
     def batch_started(self, batch: Batch) -> None:
@@ -87,7 +94,8 @@ class Watcher(Observer):
         self._end_batch()
         for key in self._changed:
             memory, writers = self._writers[key]
-            self.products[key] = np.where(writers, memory.bytes, 0).astype(np.uint8).tobytes()
+            before = self._given.get(key, np.uint8(0))
+            self.products[key] = np.where(writers, memory.bytes, before).tobytes()
         self._changed.clear()
 
     def written(self, array: DeviceNDArray) -> NDArray[np.bool_]:
@@ -102,13 +110,21 @@ class Watcher(Observer):
         launch, line = self._places[place - 1]
         return launch.describe_thread(lane), line
 
-    def one_block_did_it(self, array: DeviceNDArray) -> bool:
-        """Whether a launch of several blocks wrote just one block's worth of the array."""
+    def blocks_overlap(self, array: DeviceNDArray) -> bool:
+        """Whether just one block's worth of the array is written, and last by a later block."""
         writers = self._writers_of(array)
-        if not writers.any():
-            return False
-        launch, _ = self._places[(int(writers.max()) >> _LANE_BITS) - 1]
-        return launch.blocks > 1 and np.count_nonzero(writers) == launch.threads_per_block
+        place, lane = divmod(int(writers.max()), 1 << _LANE_BITS)
+        launch, _ = self._places[place - 1]
+        few = np.count_nonzero(writers) == launch.threads_per_block
+        return bool(few) and lane >= launch.lanes_per_block
+
+    def _count_call(self) -> None:
+        self._calls += 1
+        if self._calls > MOST_CALLS:
+            raise CourseError(
+                f"Your function was stopped after {MOST_CALLS:,} launches and copies. "
+                "Look for a loop that never ends, or one that launches for each element."
+            )
 
     def _writers_of(self, array: DeviceNDArray) -> NDArray[np.int64]:
         data = array.data

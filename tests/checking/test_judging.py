@@ -216,7 +216,7 @@ def test_a_thread_that_does_it_all_earns_nothing(workers):
                 out[i] = a[i] * a[i]
 
     assert judge(square, serial).cause == "one thread"
-    assert judge(replace(square, allow_one_thread=True), serial).failed_tier == "budget"
+    assert judge(replace(square, allow_one_thread=True), serial).passed
 
 
 def test_a_launch_for_each_element_is_one_thread_too():
@@ -230,10 +230,18 @@ def test_a_launch_for_each_element_is_one_thread_too():
 def test_an_endless_kernel_is_stopped():
     @cuda.jit
     def endless(a, out):
-        while a[0] < 2:
-            out[0] = 0
+        for k in range(10**12):
+            out[0] = k
 
-    assert judge(replace(square, steps=20_000), endless).cause == "error"
+    assert "was stopped" in as_text(judge(replace(square, steps=20_000), endless))
+
+
+def test_an_endless_wait_on_the_host_is_stopped():
+    def wait(a, out):
+        while a[0] < 2:
+            pass
+
+    assert "was stopped" in as_text(judge(squares, wait))
 
 
 def test_an_exception_is_told_with_the_students_line():
@@ -352,6 +360,58 @@ def ignores_the_kernel(a):
 def test_work_done_on_the_host_earns_nothing(exercise, answer):
     verdict = judge(exercise, answer)
     assert (verdict.cause, verdict.earned) == ("host work", 0)
+
+
+@host_exercise("t-signs", sizes=[1000])
+def signs(rng, n):
+    a = floats(rng, n)
+    return Case(a=OnHost(a)).returns((a > 0).astype(np.uint8))
+
+
+@host_exercise("t-stripes", sizes=[1000])
+def stripes(rng, n):
+    return Case(out=Out(np.arange(n) % 2))
+
+
+def test_a_copied_result_of_zeros_and_ones_is_noticed():
+    def upload_signs(a):
+        out = cuda.device_array(a.size, np.uint8)
+        launch(copy, cuda.to_device((a > 0).astype(np.uint8)), out)
+        return out
+
+    assert judge(signs, upload_signs).cause == "host work"
+    verdict = judge(stripes, lambda out: launch(copy, np.arange(out.size) % 2, out))
+    assert verdict.cause == "host work"
+
+
+def test_copies_on_the_device_are_not_host_work():
+    def relayed(a):
+        first, second, out = cuda.to_device(a), cuda.device_array_like(a), cuda.device_array_like(a)
+        launch(right, first, first)
+        second.copy_to_device(first)
+        launch(copy, second, out)
+        return out.copy_to_host()
+
+    assert judge(trip, relayed).passed
+
+
+def test_a_sparse_change_in_place_and_a_long_lookup_table_are_not_host_work():
+    @host_exercise("t-some", sizes=[2000])
+    def some(rng, n):
+        a = integers(rng, n)
+        return Case(a=Out(np.where(a > 700, a * a, a), start=a))
+
+    @cuda.jit
+    def look_up(a, table):
+        i = cuda.grid(1)
+        if i < a.size and a[i] > 700:
+            a[i] = table[a[i]]
+
+    def answer(a):
+        launch(look_up, a, cuda.to_device(np.arange(1000, dtype=np.int32) ** 2))
+        a.copy_to_host()
+
+    assert judge(some, answer).passed
 
 
 def test_a_spec_can_allow_the_host_to_finish():

@@ -7,7 +7,9 @@ import answers
 import nbclient
 import pytest
 
-from course.checking import release
+import course
+from course import pictures
+from course.checking import release, student
 from course.cli import main
 
 jupytext = pytest.importorskip("jupytext")
@@ -44,6 +46,16 @@ def test_the_wrong_answers(root, test):
     answers.run_cells([TESTS])[test]()
 
 
+def test_a_wrong_answer_is_drawn_from_its_own_launch(root, monkeypatch):
+    shown = []
+    monkeypatch.setattr(student, "_show", shown.append)
+    cells = answers.sections(root / "solutions" / "example.ipynb")["example-differences"]
+    names = answers.run_cells(cell.replace("cuda.grid(1)", "cuda.grid(1) + 9") for cell in cells)
+    with pytest.raises(student.NotPassed):
+        course.check("example-differences", names["differences"], picture=True)
+    assert isinstance(shown[-1], pictures.Picture)
+
+
 def test_a_trip_through_jupytext_changes_nothing(root):
     solved = release.read(root / "solutions" / "example.ipynb")
     edited = jupytext.reads(jupytext.writes(solved, "py:percent"), "py:percent")
@@ -59,5 +71,5 @@ def test_a_student_sees_feedback_and_no_traceback(root):
         assert {"text/plain", "text/html"} <= feedback.data.keys()
         assert len(error.traceback) == 1 and "course.hint" in error.traceback[0]
     assert "waiting for your answer" in outputs["example-differences"][0].data["text/plain"]
-    assert "Sectors per request" in outputs["example-halve"][0].data["text/plain"]
+    assert "Bytes used (%)" in outputs["example-halve"][0].data["text/plain"]
     assert (root / "exercises" / ".course-progress" / "example-halve.json").exists()

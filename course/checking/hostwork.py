@@ -1,0 +1,107 @@
+"""Telling whether kernels computed a right result, or the host did."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from course.checking.cases import OnHost
+from course.checking.outputs import output_fault
+from course.checking.trial import Trial, run
+from course.checking.watcher import Blinder
+from course.simulator.events import observe
+
+SMALL_DOWNLOAD = 512  # bytes: room for counts, totals and partial sums
+SMALL_TABLE = 256  # different values: room for coefficients and lookup tables
+LONG_RUN = 32  # elements: even zeros and ones don't repeat this far by chance
+SHORT_RUN = 3  # elements: most fit inside a row or a chunk
+
+
+def sign_of_host_work(trial: Trial, answer: Any) -> str:
+    """What shows that the host did the work, in words; or nothing."""
+    watcher, case = trial.watcher, trial.case
+    if not watcher.wrote:
+        return "no kernel wrote anything"
+    starts = [out.start for out in case.outputs.values() if isinstance(out.start, np.ndarray)]
+    inputs = [*case.inputs.values(), *starts]
+    host_has_inputs = any(isinstance(value, OnHost) for value in case.arguments.values())
+    if host_has_inputs and _is_right_when_kernels_read_zeros(trial, answer):
+        return "the result does not depend on what your kernels read"
+    if case.inputs and not (watcher.read_given or watcher.from_host):
+        return "no kernel read the input"
+    if trial.exercise.allow_host_work:
+        return ""
+
+    allowance = max(SMALL_DOWNLOAD, sum(array.nbytes for array in inputs) // 8)
+    if inputs and not host_has_inputs:
+        if (early := watcher.bytes_to_host_before_last_launch) > allowance:
+            return f"{early:,} bytes went back to the host before the last launch"
+    known = [*inputs, *(np.frombuffer(raw, np.uint8) for raw in watcher.copied_on_device)]
+    if _kernels_read_the_result(trial, known) or (host_has_inputs and _reads_much(trial, known)):
+        return "your kernel reads values that the host worked out"
+    if host_has_inputs or not inputs or watcher.bytes_to_host > allowance:
+        if not all(_made_by_kernels(trial, result, host_has_inputs) for result in trial.results()):
+            return "the result is not what they wrote"
+    return ""
+
+
+def _is_right_when_kernels_read_zeros(trial: Trial, answer: Any) -> bool:
+    with observe(Blinder()):
+        blind = run(trial.exercise, answer, trial.case)
+    blind.arguments |= trial.case.inputs  # which the zeros may have reached
+    return not blind.error and output_fault(blind) is None
+
+
+def _kernels_read_the_result(trial: Trial, known: list[NDArray[Any]]) -> bool:
+    loaded = b"".join(values.tobytes() for values in trial.watcher.from_host)
+    innocent = b"".join(array.tobytes() for array in known)
+    for result in trial.results():
+        runs = [run for run in _runs(result, LONG_RUN) if np.unique(run).size > 1]
+        found = sum(run.tobytes() in loaded and run.tobytes() not in innocent for run in runs)
+        if result.size >= LONG_RUN and 2 * found > len(runs):
+            return True
+    return False
+
+
+def _reads_much(trial: Trial, known: list[NDArray[Any]]) -> bool:
+    """Whether kernels load more than a table's worth of values that are not in `known`."""
+    by_type = defaultdict(list)
+    for values in trial.watcher.from_host:
+        if values.dtype.kind in "iufc":
+            by_type[values.dtype].append(values)
+    for dtype, parts in by_type.items():
+        foreign = np.concatenate(parts)
+        for array in known:
+            raw = array.tobytes()
+            foreign = np.setdiff1d(foreign, np.frombuffer(raw, dtype, len(raw) // dtype.itemsize))
+            if array.dtype.kind in "biuf":  # The host may convert an input before uploading it.
+                with np.errstate(all="ignore"):
+                    foreign = np.setdiff1d(foreign, array.astype(dtype))
+        if foreign.size > SMALL_TABLE:
+            return True
+    return False
+
+
+def _made_by_kernels(trial: Trial, result: NDArray[Any], may_finish: bool) -> bool:
+    """Whether most short runs sampled from the result occur in what the kernels left."""
+    if result.dtype.kind not in "biufc" or (may_finish and result.size == 1):
+        return True
+    products = b"".join(trial.watcher.products.values())
+    runs = _runs(result, SHORT_RUN)
+    # The host may have widened a number, as `float(total[0])` does.
+    narrower = {"f": ["f4"], "c": ["c8"], "i": ["i4", "u4"], "u": ["u4"], "b": ["i4"]}
+    with np.errstate(all="ignore"):
+        return any(
+            2 * sum(run.astype(dtype).tobytes() in products for run in runs) >= len(runs)
+            for dtype in [result.dtype.str, *narrower[result.dtype.kind]]
+        )
+
+
+def _runs(array: NDArray[Any], length: int) -> list[NDArray[Any]]:
+    """About 16 runs of consecutive elements, none of which starts with a zero."""
+    flat = array.ravel()
+    (starts,) = np.nonzero(flat[: max(1, flat.size - length + 1)])
+    return [flat[start : start + length] for start in starts[:: max(1, starts.size // 16)]]
