@@ -98,6 +98,7 @@ def cases() -> Iterator[tuple[str, Any, tuple[Any, ...], int]]:
     image = rng.integers(0, 256, N, np.uint8)
     yield "gather in order", gather[N // 256, 256], (line, np.arange(N), line), 1
     yield "gather at random", gather[N // 256, 256], (line, rng.permutation(N), line), 1
+    yield "gather from a table", gather[N // 256, 256], (line[:256], image, line), 1
     yield "transpose, conflicts", transpose[(32, 32), (32, 32)], (square, square), 1
     yield "tree sum, divergent", tree_sum[N // 256, 256], (line, line[: N // 256]), 1
     yield "matrix product", matmul[(8, 8), (16, 16)], (small, small, small), 1

@@ -6,10 +6,17 @@ from collections import defaultdict
 
 import numpy as np
 
-from course.analyses import requests
+from course.analyses.contention import AtomicHistory
 from course.analyses.counters import OPERATIONS
 from course.analyses.report import Key
 from course.analyses.traffic import Traffic
+from course.analyses.warps import (
+    add_to_lanes,
+    count_divergent,
+    count_lanes,
+    fill_warp_masks,
+    summarise_lanes,
+)
 from course.simulator.events import (
     WARP,
     Access,
@@ -42,7 +49,7 @@ class _Active:
     def __init__(self, lanes: Ints, batch_warps: int) -> None:
         self.lanes = lanes
         self.masks = np.zeros(batch_warps, np.int64)
-        self.warps = requests.fill_warp_masks(np.ascontiguousarray(lanes), self.masks)
+        self.warps = fill_warp_masks(np.ascontiguousarray(lanes), self.masks)
 
 
 class Tally:
@@ -53,8 +60,8 @@ class Tally:
         self.traffic: dict[tuple[Site, str], Traffic] = {}
         self.reached: dict[Line, int] = defaultdict(int)  # threads that ran each line
         self.busy_threads = self.busiest_thread = self.busiest_block = 0
-        # The atomics on each word so far, by the memory's id.
-        self.global_history: dict[int, Ints] = {}
+        # By the memory's id.
+        self.global_history: dict[int, AtomicHistory] = {}
         self.batch: Batch | None = None
 
     def start_batch(self, batch: Batch) -> None:
@@ -65,7 +72,7 @@ class Tally:
         self.batch_warps = batch.blocks * self.launch.lanes_per_block // WARP
         self.recent = self.everyone = _Active(batch.lanes, self.batch_warps)
         self.runners: dict[Stretch, Ints] = {}  # masks of the lanes that ran each stretch
-        self.shared_history: dict[int, Ints] = {}
+        self.shared_history: dict[int, AtomicHistory] = {}
         # Each lane's accesses are those of everyone, its own, and any still owed to it.
         self.accesses_of_everyone = 0
         self.own_accesses: Ints | None = None
@@ -93,7 +100,7 @@ class Tally:
         counts = self.lines[branch.line]
         counts["branches"] += self._active(branch.lanes).warps
         if isinstance(branch.taken, np.ndarray):
-            counts["divergent_branches"] += requests.count_divergent(
+            counts["divergent_branches"] += count_divergent(
                 np.ascontiguousarray(branch.lanes), np.ascontiguousarray(branch.taken)
             )
 
@@ -126,10 +133,10 @@ class Tally:
             self.owed_lanes = lanes
         self.owed_accesses += 1
 
-    def _history(self, memory: Memory) -> Ints:
+    def _history(self, memory: Memory) -> AtomicHistory:
         histories = self.shared_history if memory.space == "shared" else self.global_history
         if id(memory) not in histories:
-            histories[id(memory)] = np.zeros(memory.bytes.size // requests.WORD_BYTES + 1, np.int64)
+            histories[id(memory)] = AtomicHistory(memory.bytes.size)
         return histories[id(memory)]
 
     def _settle(self) -> None:
@@ -138,7 +145,7 @@ class Tally:
         if self.own_accesses is None:
             self.own_accesses = np.zeros(self.batch_warps * WARP, np.int64)
         lanes = np.ascontiguousarray(self.owed_lanes)
-        requests.add_to_lanes(lanes, self.owed_accesses, self.own_accesses)
+        add_to_lanes(lanes, self.owed_accesses, self.own_accesses)
         self.owed_accesses = 0
 
     def _end_batch(self) -> None:
@@ -148,7 +155,7 @@ class Tally:
         self._settle()
         busy = by_thread = by_block = 0
         if self.own_accesses is not None:
-            busy, by_thread, by_block = requests.summarise_lanes(
+            busy, by_thread, by_block = summarise_lanes(
                 self.own_accesses, self.launch.lanes_per_block
             )
         common = self.accesses_of_everyone
@@ -167,7 +174,7 @@ class Tally:
                 elif others is not everyone:
                     by_line[line] = others | masks
         for line, masks in by_line.items():
-            threads = self.batch_threads if masks is everyone else requests.count_lanes(masks)
+            threads = self.batch_threads if masks is everyone else count_lanes(masks)
             self.reached[line] += threads
 
     def finish(self) -> dict[Key, int]:

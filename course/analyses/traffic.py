@@ -3,6 +3,7 @@
 from numpy import ascontiguousarray
 
 from course.analyses import requests
+from course.analyses.contention import AtomicHistory
 from course.simulator.events import Ints, Site
 
 
@@ -33,15 +34,14 @@ class Traffic:
         self.fewest += fewest
         self.distinct += distinct
 
-    def add_atomic(self, lanes: Ints, offsets: Ints, history: Ints) -> None:
+    def add_atomic(self, lanes: Ints, offsets: Ints, history: AtomicHistory) -> None:
         lanes, offsets = ascontiguousarray(lanes), ascontiguousarray(offsets)
-        asked, passes, busiest = requests.count_collisions(lanes, offsets, history)
+        asked, passes, sectors, busiest = history.add(lanes, offsets)
         self.accesses += lanes.size
         self.requests += asked
         self.passes += passes
         self.busiest = max(self.busiest, busiest)
-        if self.space == "global":
-            self.taken += requests.count_only_sectors(lanes, offsets)
+        self.taken += sectors
 
     def add_to(self, counts: dict[str, int]) -> None:
         """Add to a line's counts, under the names in `Counters`."""

@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from course.analyses import requests
+from course.analyses.contention import AtomicHistory
+from course.analyses.warps import count_divergent, count_lanes, fill_warp_masks
 
 LANES = 320
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
@@ -33,6 +35,7 @@ def accesses(draw):
                 rng.integers(0, 40, lanes.size),
                 rng.integers(0, 40, lanes.size) * 32,
                 rng.integers(0, 5000, lanes.size),
+                rng.integers(0, 40, lanes.size) * 4099 + rng.integers(0, 3, lanes.size),
             ]
         )
     )
@@ -53,7 +56,6 @@ def test_sectors(access):
     warps = groups(lanes, offsets)
     touched = [{offset + byte for offset in warp for byte in range(size)} for warp in warps]
     sectors = sum(len({byte // 32 for byte in warp}) for warp in touched)
-    assert requests.count_only_sectors(lanes, offsets) == sectors
     assert requests.count_sectors(*access) == (
         len(warps),
         sectors,
@@ -81,11 +83,11 @@ def test_collisions_within_a_warp_and_over_time(access):
     lanes, offsets = access[0], access[1] * 4
     warps = groups(lanes, offsets)
     passes = sum(max(Counter(warp).values()) for warp in warps)
+    sectors = sum(len({offset // 32 for offset in warp}) for warp in warps)
     busiest = max(Counter(offsets.tolist()).values())
-    history = np.zeros(offsets.max() // 4 + 1, np.int64)
-    for times in (1, 2):
-        found = requests.count_collisions(lanes, offsets, history)
-        assert found == (len(warps), passes, times * busiest)
+    history = AtomicHistory(offsets.max() + 4)
+    for times in range(1, 30):  # far enough for a byte to overflow
+        assert history.add(lanes, offsets) == (len(warps), passes, sectors, times * busiest)
 
 
 @seeded
@@ -94,11 +96,11 @@ def test_divergence_and_masks(access):
     lanes, offsets, _ = access
     taken = offsets > np.median(offsets)
     warps = groups(lanes, taken)
-    assert requests.count_divergent(lanes, taken) == sum(len(set(warp)) == 2 for warp in warps)
+    assert count_divergent(lanes, taken) == sum(len(set(warp)) == 2 for warp in warps)
     masks = np.zeros(LANES // 32, np.int64)
-    assert requests.fill_warp_masks(lanes, masks) == len(warps)
+    assert fill_warp_masks(lanes, masks) == len(warps)
     assert [lane for lane in range(LANES) if masks[lane // 32] >> lane % 32 & 1] == lanes.tolist()
-    assert requests.count_lanes(masks) == lanes.size
+    assert count_lanes(masks) == lanes.size
 
 
 def test_one_request():
