@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from course.analyses.counters import Counters
 from course.analyses.report import Report
 from course.checking.model import Limit
+from course.simulator.errors import quote
 
 # These depend on whether NVIDIA's compiler is installed, and marks must not.
 _MACHINE_DEPENDENT = ("registers_per_thread", "theoretical_occupancy_percent")
+_WHOLE_LAUNCH = ("threads", "blocks", "idle", "busiest", "arithmetic_in", "integer_in")
 
 
 def assess(limit: Limit, report: Report, elements: int) -> tuple[bool, str]:
@@ -20,7 +23,21 @@ def assess(limit: Limit, report: Report, elements: int) -> tuple[bool, str]:
         return True, f"{label}: {shown} (budget: {bound})."
     if shown == _number(limit.bound):
         shown = f"{value:.6g}"
-    return False, f"{label}: {shown}, but the budget is {bound}. {limit.advice}".rstrip()
+    lines = [f"{label}: {shown}, but the budget is {bound}.", _worst_line(limit, report)]
+    return False, "\n".join(filter(None, [*lines, limit.advice]))
+
+
+def _worst_line(limit: Limit, report: Report) -> str:
+    """The source line that does most to break the limit, if the counter is one that lines have."""
+    name = limit.counter
+    if not isinstance(name, str) or not hasattr(Counters, name) or name.startswith(_WHOLE_LAUNCH):
+        return ""
+    if not limit.is_ceiling and not isinstance(getattr(Counters, name), property):
+        return ""  # No line is to blame for too few of something.
+    values = {line: counters[name] for line, counters in report.total.lines.items()}
+    if len(set(values.values())) < 2:
+        return ""
+    return quote((max if limit.is_ceiling else min)(values, key=values.__getitem__))
 
 
 def _measure(limit: Limit, report: Report, elements: int) -> float:

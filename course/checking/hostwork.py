@@ -35,7 +35,11 @@ def sign_of_host_work(trial: Trial, answer: Any) -> str:
     if trial.exercise.allow_host_work:
         return ""
 
-    allowance = max(SMALL_DOWNLOAD, sum(array.nbytes for array in inputs) // 8)
+    input_bytes = sum(array.nbytes for array in inputs)
+    loaded_bytes = sum(values.nbytes for values in watcher.from_host)
+    if case.inputs and not watcher.read_given and loaded_bytes < input_bytes // 16:
+        return "your kernels read hardly any of the input"
+    allowance = max(SMALL_DOWNLOAD, input_bytes // 8)
     if inputs and not host_has_inputs:
         if (early := watcher.bytes_to_host_before_last_launch) > allowance:
             return f"{early:,} bytes went back to the host before the last launch"

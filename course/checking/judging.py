@@ -56,7 +56,7 @@ def judge(exercise: Exercise, answer: Any, seed: int = PUBLIC_SEED) -> Verdict:
         trial = run(exercise, answer, case, profiled=is_measured)
         untouched &= trial.did_nothing
         fault = _error_fault(trial.error) if trial.error else output_fault(trial)
-        if is_measured and exercise.kind != "function":
+        if is_measured:
             measured = trial
             if not fault and not faults:
                 fault = shortcut(trial, answer)

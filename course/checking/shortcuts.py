@@ -9,15 +9,17 @@ from typing import Any
 
 from course.checking.hostwork import sign_of_host_work
 from course.checking.outputs import Fault
-from course.checking.trial import Trial
+from course.checking.trial import TUNED_KERNELS, Trial
 
-TUNED_KERNELS = Path(__file__).parents[1] / "kernels"
 SMALL_PROBLEM = 64  # elements: below this, one thread may as well do it
 LONG_KERNEL = 10  # statements: a shorter kernel may equal the package's by chance
 
 
 def shortcut(trial: Trial, answer: Any) -> Fault | None:
     """Look at a trial whose output is right, on a case large enough to tell."""
+    if trial.exercise.kind == "function":
+        message = "Your function calls the course's own answer. Write your own."
+        return Fault("package kernel", message) if trial.borrowed else None
     for kernel in trial.watcher.kernels.values():
         borrowed = any(Path(f.file).is_relative_to(TUNED_KERNELS) for f in kernel.functions())
         if borrowed or _body(ast.parse(kernel.source).body[0]) in _tuned_bodies():

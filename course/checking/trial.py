@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import copy
 import io
+import os
+import sys
 import traceback
 import warnings
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -20,6 +24,7 @@ from course.analyses.report import Report
 from course.backend import simulate
 from course.checking.cases import Case, OnHost, Out, Scratch
 from course.checking.comparing import Closeness, plain, typical
+from course.checking.discovery import SPECS
 from course.checking.model import Exercise
 from course.checking.watcher import Watcher
 from course.errors import CourseError
@@ -30,6 +35,7 @@ from course.simulator.events import observe
 from course.simulator.limits import work_limit
 
 LONGEST_MESSAGE = 1500
+TUNED_KERNELS = Path(__file__).parents[1] / "kernels"
 
 
 @dataclass
@@ -43,6 +49,7 @@ class Trial:
     error: Exception | None = None
     findings: list[Finding] = field(default_factory=list)
     report: Report | None = None
+    borrowed: list[str] = field(default_factory=list)  # the package's functions that it called
 
     @property
     def closeness(self) -> Closeness:
@@ -113,12 +120,30 @@ def run(exercise: Exercise, answer: Any, case: Case, profiled: bool = False) -> 
             trial.findings = stack.enter_context(collect_findings(quiet=True))
             stack.enter_context(observe(trial.watcher))
             trial.report = stack.enter_context(profile(gpu="h100")) if profiled else None
+        else:
+            stack.enter_context(_noting_borrowed_code(trial.borrowed))
         try:
             trial.returned = call(exercise, answer, case, arguments)
             trial.result = plain(trial.returned)
         except Exception as error:
             trial.error = error
     return trial
+
+
+@contextmanager
+def _noting_borrowed_code(names: list[str]) -> Iterator[None]:
+    folders = (f"{SPECS}{os.sep}", f"{TUNED_KERNELS}{os.sep}")
+
+    def note(frame: FrameType, event: str, argument: Any) -> None:
+        if event == "call" and not names and frame.f_code.co_filename.startswith(folders):
+            names.append(frame.f_code.co_name)
+
+    previous = sys.getprofile()
+    sys.setprofile(note)
+    try:
+        yield
+    finally:
+        sys.setprofile(previous if callable(previous) else None)
 
 
 def describe_error(error: Exception) -> str:

@@ -194,6 +194,7 @@ def test_a_right_but_slow_kernel_misses_the_budget():
     verdict = judge(square, strided)
     assert (verdict.failed_tier, verdict.earned) == ("budget", 3)
     assert "the budget is at most 4" in as_text(verdict)
+    assert "out[i] = a[i] * a[i]" in as_text(verdict)
 
 
 def test_a_changed_input_earns_nothing():
@@ -382,6 +383,16 @@ def test_a_copied_result_of_zeros_and_ones_is_noticed():
     assert judge(signs, upload_signs).cause == "host work"
     verdict = judge(stripes, lambda out: launch(copy, np.arange(out.size) % 2, out))
     assert verdict.cause == "host work"
+
+
+def test_a_total_from_the_host_is_noticed():
+    @host_exercise("t-host-total", sizes=[1000])
+    def host_total(rng, n):
+        a = integers(rng, n)
+        return Case(a=OnHost(a)).returns(a.sum())
+
+    assert judge(host_total, atomic_total).passed
+    assert judge(host_total, lambda a: atomic_total(a.sum(keepdims=True))).cause == "host work"
 
 
 def test_copies_on_the_device_are_not_host_work():

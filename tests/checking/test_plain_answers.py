@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import course
 from course.checking import catalogue, find
 from course.checking.comparing import Closeness, plain
+from course.checking.discovery import SPECS as SPECS_FOLDER
 from course.checking.feedback import as_html, as_text
 from course.checking.judging import judge
 from course.checking.slips import pattern_slip
@@ -97,6 +98,11 @@ def test_a_wrong_value_is_explained_but_not_given_away(answer, words):
 )
 def test_functions(name, answer, words):
     assert words in as_text(judge(find(name), answer, seed=1))
+
+
+def test_a_function_that_calls_a_specs_reference_earns_nothing():
+    reference = eval(compile("lambda a: sorted(a)", str(SPECS_FOLDER / "lesson_15.py"), "eval"))
+    assert judge(find("t-sort"), lambda a: reference(a)).cause == "package kernel"
 
 
 values = st.recursive(

@@ -17,6 +17,8 @@ _cell_numbers = itertools.count(1)
 def attempt(name, *edits, seed=0):
     """The verdict on an exercise's solution after each edit, a pair (old text, new text)."""
     before, cells = _section(name)
+    starters = re.compile(f"(?s){markup.STARTER}\n.*?(?={markup.END})")
+    cells = [starters.sub("", cell) for cell in cells]
     for old, new in edits:
         count = sum(cell.count(old) for cell in cells)
         assert count == 1, f"{old!r} occurs {count} times in the cells of {name}, not once"
