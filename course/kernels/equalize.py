@@ -1,7 +1,7 @@
 """Histogram equalisation of 8-bit grey pictures, equal to OpenCV's equalizeHist bit for bit.
 
 Two launches: one counts the grey levels, and one builds the table and looks each pixel up in it.
-Both give a warp a strip of 1 KB at a time, which it reads as 8-byte words.
+Both give a warp a strip of 2 KB at a time, which it reads as 8-byte words.
 """
 
 from typing import Any
@@ -26,14 +26,14 @@ from course.kernels.workspace import borrow
 
 LEVELS = 256
 WORD_BYTES = 8
-BATCH = 4  # Words that a thread asks for before it waits for the first.
+BATCH = 8  # Words that a thread asks for before it waits for the first.
 STRIP_WORDS = WARP * BATCH
 STRIP_BYTES = STRIP_WORDS * WORD_BYTES
 
 COLUMNS = 32  # Of bins. With one for each lane, no two lanes of a warp ever share a bank.
 BINS = LEVELS * COLUMNS
 COUNT_THREADS = 1024
-COUNT_BLOCKS_PER_SM = 2
+COUNT_BLOCKS_PER_SM = 1
 MAP_THREADS = 256
 MAP_BLOCKS_PER_SM = 16
 
@@ -133,9 +133,7 @@ def map_levels(pixels: DeviceArray, head: int, counts: DeviceArray, out: DeviceA
     tail = strips_end(pixels, head)
     words, out_words = pixels[head:tail].view(np.int64), out[head:tail].view(np.int64)
     batch = cuda.local.array(BATCH, np.int64)
-    strips = words.size // STRIP_WORDS
-    for step in range(cuda.grid(1) // WARP, strips, cuda.gridsize(1) // WARP):
-        strip = strips - 1 - step  # Backwards: what was counted last is still in the L2 cache.
+    for strip in range(cuda.grid(1) // WARP, words.size // STRIP_WORDS, cuda.gridsize(1) // WARP):
         first = np.uint32(strip) * STRIP_WORDS + lane
         for k in range(BATCH):
             batch[k] = words[first + k * WARP]

@@ -18,9 +18,9 @@ from course.kernels.arguments import (
 from course.kernels.collectives import WARP, is_last_block, warp_sum
 from course.kernels.workspace import borrow
 
-THREADS = 512
-BLOCKS_PER_SM = 2
-BATCH = 32  # Elements that a thread asks for before it waits for the first.
+THREADS = 1024
+BLOCKS_PER_SM = 1
+BATCH = 16  # Elements that a thread asks for before it waits for the first.
 TILE = THREADS * BATCH
 
 SUM_TYPES = dict(

@@ -32,11 +32,7 @@ def transpose_tiles(matrix: DeviceArray, out: DeviceArray) -> None:
     top, left = np.uint32(block % tiles_down) * TILE, np.uint32(block // tiles_down) * TILE
 
     # A warp reads along a row and writes along a row. Only the tile is read down a column.
-    if top + TILE <= height and left + TILE <= width:
-        # A whole tile needs no guard, so nothing stands between one load and the next.
-        for k in range(TILE // ROWS):
-            tile[k * ROWS + y, x] = matrix[top + k * ROWS + y, left + x]
-    elif left + x < width:
+    if left + x < width:
         for row in range(y, min(TILE, height - top), ROWS):
             tile[row, x] = matrix[top + row, left + x]
     cuda.syncthreads()

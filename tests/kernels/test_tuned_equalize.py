@@ -41,7 +41,7 @@ def test_flat_picture_is_unchanged(level):
 
 
 @settings(max_examples=20)
-@given(seeds, st.integers(0, 140), st.sampled_from([0, 8, 3]), st.integers(1, 5000))
+@given(seeds, st.integers(0, 140), st.sampled_from([0, 8, 3]), st.integers(1, 9000))
 def test_any_alignment_and_nothing_written_outside(seed, start, shift, size):
     pixels = picture(seed, start + size)
     source = cuda.to_device(pixels)[start:]
