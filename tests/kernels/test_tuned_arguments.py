@@ -1,10 +1,12 @@
 import gc
 import weakref
+from contextlib import nullcontext
 
 import cv2
 import numpy as np
 import pytest
 
+import course
 from course import backend, cuda
 from course.kernels.arguments import ArgumentError
 from course.kernels.equalize import equalization_table, equalize, histogram
@@ -84,7 +86,6 @@ def test_a_picture_is_not_kept_alive():
 
 @pytest.mark.skipif(backend.on_gpu, reason="only a simulated kernel can stop half way")
 def test_a_launch_stopped_half_way_does_not_spoil_the_next():
-    from course import KernelError
     from course.simulator.limits import work_limit
 
     image = cuda.to_device(PICTURE)
@@ -95,7 +96,15 @@ def test_a_launch_stopped_half_way_does_not_spoil_the_next():
             with work_limit(steps):
                 histogram(image)
             finished = True
-        except KernelError:
+        except course.KernelError:
             steps += steps // 3
         np.testing.assert_array_equal(histogram(image).copy_to_host(), expected)
     assert steps > 10
+
+
+def test_simulated_and_ordinary_calls_can_alternate():
+    image = cuda.to_device(PICTURE)
+    for context in (course.simulate, nullcontext, course.simulate, nullcontext):
+        with context():
+            result = equalize(image).copy_to_host()
+        np.testing.assert_array_equal(result, cv2.equalizeHist(PICTURE))
