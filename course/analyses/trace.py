@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -142,17 +143,18 @@ class Tracer(Observer):
             if len(arguments) > 1:  # views of one memory
                 arguments.sort(key=lambda a: (a.elements(offsets).min() < 0, a.name != site.array))
             return arguments[0]
-        shape, dtype = getattr(memory, "shape", None), getattr(memory, "dtype", None)
-        if dtype is None or not shape or not all(shape):  # dynamic shared memory has no shape
-            dtype = site.dtype
-            size = memory.pitch if memory.space == "shared" else memory.bytes.size
-            shape = (size // dtype.itemsize,)
+        shape, dtype, name = memory.shape, memory.dtype, memory.name or site.array
+        if memory.space != "shared":
+            # A constant's memory is only bytes, so take the kernel's word.
+            dtype, name = site.dtype, site.array
+            shape = (memory.pitch // dtype.itemsize,)
+            if all(map(np.isscalar, access.shape)) and math.prod(access.shape) == shape[0]:
+                shape = tuple(map(int, access.shape))
         key = (site.roots, memory.name, memory.space, dtype)
         for (roots, *rest), array in self._declared.items():
             if roots & site.roots and tuple(rest) == key[1:]:
                 return array
-        strides = tuple(int(np.prod(shape[i + 1 :])) * dtype.itemsize for i in range(len(shape)))
-        name = memory.name or site.array
+        strides = tuple(math.prod(shape[i + 1 :]) * dtype.itemsize for i in range(len(shape)))
         array = Array(name, memory.space, dtype, tuple(shape), strides, 0, next(self._clock))
         self._declared[key] = array
         traced.arrays.append(array)

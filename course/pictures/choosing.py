@@ -142,7 +142,7 @@ def touches_of(
         raise PictureError(f"{launch} touches no {memory}.")
     if array is not None:
         names = listed(repr(touch.array.name) for touch in touches)
-        touches = [touch for touch in touches if touch.array.name == array]
+        touches = [touch for touch in touches if touch.array.name == str(array)]
         if not touches:
             asked = repr(array) if isinstance(array, str) else f"given as a {type(array).__name__}"
             raise PictureError(

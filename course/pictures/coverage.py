@@ -19,7 +19,7 @@ STRIP = 64  # the most threads and elements that are drawn in one row, joined by
 SIDE = 240
 
 # A cell holds an index into its panel's colours: a block's colour, or one of these.
-NOBODY, SEVERAL, BLANK = range(len(style.BLOCKS), len(style.BLOCKS) + 3)
+NOBODY, SEVERAL, BLANK = len(style.BLOCKS), len(style.BLOCKS) + 1, -1
 VERBS = {"load": "read", "store": "written", "atomic": "updated"}
 
 
@@ -171,7 +171,10 @@ def _strips(found: Coverage) -> Sheet:
     return sheet
 
 
-def _cell_size(rows: int, columns: int) -> tuple[float, float]:
+def _cell_size(rows: int, columns: int, folded: bool) -> tuple[float, float]:
+    """A matrix has square cells. A folded row has no shape of its own, so it fills the page."""
+    if folded:
+        return min(15, 2 * SIDE / columns), min(13, 0.5 * SIDE / rows)
     side = min(20, SIDE / max(rows, columns))
     side = math.floor(side * 2) / 2 if side >= 2 else side  # whole pixels
     return max(side, min(10, 40 / columns)), max(side, min(10, 40 / rows))
@@ -183,7 +186,7 @@ def _axes(sheet: Sheet, cells: NDArray, w: float, h: float, per: Any, names: Any
     xs = np.arange(0, columns // across, tick_step(w * across, 18))
     sheet.labels((xs + 0.5) * across * w, -6, list(xs), 24, style.FAINT)
     sheet.text(columns * w / 2, -17, names[0], align="center", size=8)
-    ys = np.arange(0, rows // down, tick_step(h * down, 14))
+    ys = np.arange(0, rows // down, tick_step(h * down, 12))
     margin = 3 + 2.4 * len(str(ys[-1] * row_worth))
     sheet.labels(-margin, (ys + 0.5) * down * h, list(ys * row_worth), 40, style.FAINT)
     sheet.text(-2 * margin - 6, rows * h / 2, names[1], size=8, upright=True)
@@ -193,6 +196,8 @@ def _threads_panel(found: Coverage) -> Sheet:
     sheet, launch = Sheet(), found.launch
     gx, gy = launch.grid[0], launch.blocks // launch.grid[0]
     bx, by = launch.block[0], launch.threads_per_block // launch.block[0]
+    cells: NDArray
+    numbers: NDArray
     if launch.blocks * launch.threads_per_block > MAX_CELLS:
         blocks = found.working // launch.lanes_per_block
         cells, bx, by = np.full(launch.blocks, NOBODY), 1, 1
@@ -201,7 +206,8 @@ def _threads_panel(found: Coverage) -> Sheet:
     else:
         cells, title = _thread_cells(found), "threads"
     names = ("blockIdx.x", "blockIdx.y" if launch.grid[2] == 1 else "blockIdx.y, for each z")
-    if gy == by == 1 and bx > 1:  # a long row of threads folds into a row for each block
+    folded = gy == by == 1 and bx > 1  # a long row of threads, into a row for each block
+    if folded:
         cells = cells.reshape(gx, bx)
         numbers = np.tile(np.arange(bx), (gx, 1))
         names, per, (across, down) = ("threadIdx.x", "blockIdx.x"), (1, 1, 1), (bx, 1)
@@ -209,15 +215,17 @@ def _threads_panel(found: Coverage) -> Sheet:
         cells = cells.reshape(gy, gx, by, bx).swapaxes(1, 2).reshape(gy * by, gx * bx)
         numbers = np.tile(np.arange(bx * by).reshape(by, bx), (gy, gx))
         per, (across, down) = (bx, by, 1), (bx, by)
-    (rows, columns), (w, h) = cells.shape, _cell_size(*cells.shape)
+    (rows, columns), (w, h) = cells.shape, _cell_size(len(cells), cells.shape[1], folded)
     sheet.raster(0, 0, w, h, cells, found.colours)
     xs, ys = range(0, columns + 1, across), range(0, rows + 1, down)
-    if min(across * w, down * h) >= 3.5:
+    if min(across * w, down * h) >= 6:
         sheet.rules(0, 0, w, h, xs, ys, style.FAINT, 0.6)
     if min(w, h) >= 7 and title == "threads":
         y, x = np.indices(cells.shape).reshape(2, -1) + 0.5
         inks = np.where(cells.ravel() == NOBODY, style.FAINT, style.INK).tolist()
-        sheet.labels(x * w, y * h, [choosing.thread_name(launch, t) for t in numbers.flat], w, inks)
+        sheet.labels(
+            x * w, y * h, [choosing.thread_name(launch, t) for t in numbers.ravel()], w, inks
+        )
     _axes(sheet, cells, w, h, per, names)
     sheet.text(0, -30, f"the launch's {title}", bold=True)
     return sheet
@@ -232,10 +240,10 @@ def _data_panel(found: Coverage, dims: tuple[int, ...]) -> Sheet:
         columns = found.launch.block[0]
         if not 4 <= columns <= size <= 64 * columns:
             columns = min(size, max(16, 2 ** math.ceil(math.log2(size) / 2)))
-        row_worth, names = columns, ("index, from the row's first", "first index of the row")
+        row_worth, names = columns, ("add to the row's index", "index")
     cells = _element_cells(found)[0]
     cells = np.pad(cells, (0, -size % columns), constant_values=BLANK).reshape(-1, columns)
-    w, h = _cell_size(*cells.shape)
+    w, h = _cell_size(len(cells), columns, folded=len(dims) <= 1)
     sheet.raster(0, 0, w, h, cells, found.colours)
     if len(dims) > 2:
         planes = range(0, len(cells) + 1, dims[-2])
@@ -243,5 +251,5 @@ def _data_panel(found: Coverage, dims: tuple[int, ...]) -> Sheet:
     y, x = np.divmod(np.arange(size), columns)
     _label_elements(sheet, found, (x + 0.5) * w, (y + 0.5) * h, min(w, h))
     _axes(sheet, cells, w, h, (1, 1, row_worth), names)
-    sheet.text(0, -30, f"who has {VERBS[found.kind]} {found.array.name}", bold=True)
+    sheet.text(0, -30, f"{found.array.name}, as {VERBS[found.kind]}", bold=True)
     return sheet

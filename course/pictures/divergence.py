@@ -81,6 +81,7 @@ def _panel(lines: list[Line], active: Mask, h: float, roomy: bool) -> Sheet:
     sheet.text(-23, len(lines) * h / 2, "step", size=8, upright=True)
 
     indent = min(len(line.text) - len(line.text.lstrip()) for line in lines)
+    digits = max(len(str(line.number)) for line in lines)
     # In a long run, each line is named where it first appears.
     firsts = {line: row for row, line in reversed(list(enumerate(lines)))}
     x, y = WARP * w + (5 if h >= 9 else 18), -np.inf
@@ -89,7 +90,7 @@ def _panel(lines: list[Line], active: Mask, h: float, roomy: bool) -> Sheet:
         code = line.text.rstrip()[indent:].replace("    ", "  ")
         code = code if len(code) <= letters else code[: letters - 1] + "…"
         ink = style.INK if firsts[line] == row else style.FAINT
-        sheet.text(x, y, f"{line.number:>2} {code}", size=7.5, code=True, colour=ink)
+        sheet.text(x, y, f"{line.number:>{digits}} {code}", size=7.5, code=True, colour=ink)
         if h < 9:
             sheet.lines(WARP * w + 1, (row + 0.5) * h, x - 2, y, style.RULE, 0.5)
     return sheet

@@ -33,7 +33,7 @@ def dataflow(
     """Arrays, the threads that read them and the arrays they write, from barrier to barrier."""
     names = [arrays] if isinstance(arrays, str) else None if arrays is None else list(arrays)
     given = choosing.traces_of(traces)
-    panels, alts, key = [], [], {}
+    panels, alts, key = [], [], dict[str, str]()
     for label, trace in given.items():
         launches = _launches(trace, launch, names)
         planar = shape is not None or any(map(_is_planar, launches))
@@ -41,13 +41,13 @@ def dataflow(
         for each in launches:
             blocks = _blocks(each, block, planar)
             found += stages_of(each, blocks, names)
-        found = _some(found, stages)
+        found, earlier = _some(found, stages), found[: stages.indices(len(found))[0]]
         first, several = found[0].launch, len(launches) > 1
         if planar:
             panel, entries = planes_panel(found, _shapes(found, shape), thread)
         else:
             room = WIDTH if len(given) == 1 else WIDTH * 0.57
-            panel, entries = rows_panel(found, thread, values, room)
+            panel, entries = rows_panel(found, earlier, thread, values, room)
         summary = _summary(found) + choosing.stopped_note(launches[-1])
         if len(blocks := _blocks(first, block, planar)) < first.blocks:
             summary = f"block {choosing.position(blocks[0], first.grid)}: {summary}"
@@ -98,8 +98,8 @@ def _some(found: list[Stage], stages: slice) -> list[Stage]:
     chosen = found[stages] if isinstance(stages, slice) else []
     if not 0 < len(chosen) <= MAX_STAGES:
         raise PictureError(
-            f"There are {len(found)} stages, and a picture holds 1 to {MAX_STAGES}. Choose some, "
-            f"as in stages=slice(0, {min(len(found), 6)}), or trace a smaller launch."
+            f"Of {style.count(len(found), 'stage')}, a picture holds 1 to {MAX_STAGES}. "
+            f"Choose some, as in stages=slice(0, {min(len(found), 6)}), or trace a smaller launch."
         )
     return chosen
 

@@ -13,8 +13,7 @@ from course.pictures.stages import Place, Stage, Use
 
 MAX_CELLS = 1 << 18
 SHOWN_WHOLE = 16  # a longer side is cut to the part that is touched
-MAX_ARROWS = 40
-TONES = (0.18, 0.5, 1.0)  # the block, the chosen thread's row, the chosen thread
+TONES = (0.2, 0.42, 1.0)  # the block, the chosen thread's row, the chosen thread
 
 Window = tuple[range, range, int]  # the rows and columns shown, and the array's width
 
@@ -48,7 +47,7 @@ def planes_panel(
         key["atomic"] = style.ATOMIC
     if launch.block[1] > 1:
         key["its row of threads"] = style.tint(style.LOAD, TONES[1])
-    key["the rest of the block"] = style.tint(style.LOAD, TONES[0])
+    key["the rest of the block (numbers are threadIdx)"] = style.tint(style.LOAD, TONES[0])
     return sheet, key | ({CLASH: style.HAZARD} if any(s.clashes for s in stages) else {})
 
 
@@ -93,7 +92,6 @@ def _draw_stage(
     chosen: int,
 ) -> None:
     x = 0.0
-    ends: dict[str, list[tuple[float, float]]] = {"read": [], "write": []}
     for verb, side in (("read", reads), ("write", writes)):
         for place, (uses, window) in side.items():
             atomic = verb == "write" and stage.atomics.issuperset(uses)
@@ -101,19 +99,12 @@ def _draw_stage(
             array = stage.arrays[place]
             name = f"{verb} {array.name}" + " (shared)" * (array.space == "shared")
             taken = sheet.text(x, y - 18, name, bold=True, size=8)
-            ends[verb] += _draw_plane(sheet, stage, uses, window, (x, y, cell), colour, chosen)
+            _draw_plane(sheet, stage, uses, window, (x, y, cell), colour, chosen)
             x += round(max(len(window[1]) * cell, taken - 20)) + 36
-        x += 24 * bool(side)
-    starts, tips = np.array(ends["read"]), np.array(ends["write"])
-    if len(starts) and len(tips) and len(starts) + len(tips) <= MAX_ARROWS:
-        # Through one point, the thread, since which read feeds which write is not known.
-        gap = sum(round(len(window[1]) * cell) + 36 for _, window in reads.values()) - 12
-        level = (starts[:, 1].mean() + tips[:, 1].mean()) / 2
-        sheet.lines(*starts.T, gap - 6, level, style.INK, 0.5)
-        sheet.arrows(gap + 6, level, *tips.T, style.INK, 0.6)
-        sheet.discs(*starts.T, min(1.2, cell / 4), style.INK, style.INK)
-        sheet.discs(gap, level, 7, style.tint(style.IDLE, 0.6))
-        sheet.labels(gap, level, [choosing.thread_name(stage.launch, chosen)], 14)
+        if verb == "read" and reads and writes:
+            level = y + cell * min(len(w[0]) for _, w in (*reads.values(), *writes.values())) / 2
+            sheet.arrows(x - 29, level, x - 3, level, style.FAINT, 1.4)
+            x += 18
 
 
 def _draw_plane(
@@ -124,11 +115,10 @@ def _draw_plane(
     at: tuple[float, float, float],
     colour: str,
     chosen: int,
-) -> list[tuple[float, float]]:
-    """Returns the centres of the chosen thread's cells."""
+) -> None:
     (rows, columns, width), (x, y, cell), launch = window, at, stage.launch
     tones = np.zeros((len(rows), len(columns)), int)
-    users, centres = defaultdict(list), []
+    users = defaultdict(list)
     for use in uses:
         row, column = use.element // width - rows.start, use.element % width - columns.start
         thread = use.lane % launch.lanes_per_block
@@ -137,21 +127,18 @@ def _draw_plane(
         clash = colour != style.LOAD and use[1:] in stage.clashes
         tones[row, column] = max(tones[row, column], 4 if clash else tone)
         users[row, column].append(thread)
-        if thread == chosen:
-            centres.append((x + (column + 0.5) * cell, y + (row + 0.5) * cell))
     key = [style.IDLE, *(style.tint(colour, tone) for tone in TONES), style.HAZARD]
     sheet.raster(x, y, cell, cell, tones, key)
-    if cell >= 9:
-        plain = [spot for spot in users if tones[spot] != 3]
+    if cell >= 9 and sum(len(threads) > 1 for threads in users.values()) <= len(users) / 4:
+        spots = list(users)
         names = [
             choosing.thread_name(launch, users[s][0]) if len(users[s]) == 1 else f"×{len(users[s])}"
-            for s in plain
+            for s in spots
         ]
-        down, across = np.reshape(plain, (-1, 2)).T + 0.5
-        inks = [style.ink_on(key[tones[spot]]) for spot in plain]
+        down, across = np.reshape(spots, (-1, 2)).T + 0.5
+        inks = [style.ink_on(key[tones[spot]]) for spot in spots]
         sheet.labels(x + across * cell, y + down * cell, names, cell, inks)
     step = tick_step(cell, 14)
     xs, ys = (np.arange(0, len(side), step) for side in (columns, rows))
     sheet.labels(x + (xs + 0.5) * cell, y - 6, list(xs + columns.start), 14, style.FAINT)
     sheet.labels(x - 8, y + (ys + 0.5) * cell, list(ys + rows.start), 14, style.FAINT)
-    return centres

@@ -11,7 +11,7 @@ import numpy as np
 from course.pictures import choosing, style
 from course.pictures.picture import PictureError
 from course.pictures.sheet import Sheet, tick_step
-from course.pictures.stages import Place, Stage, Use, first_values, short
+from course.pictures.stages import Contents, Place, Stage, Use, first_values, short
 
 MAX_CELLS = 2048  # in a row
 SHOWN_WHOLE = 32  # a longer array is cut to the part that is touched
@@ -29,6 +29,7 @@ class Strip:
     values: dict[int, Any]
     fills: dict[int, str] = field(default_factory=dict)
     left: float = 0
+    aside: bool = False  # an index array, which the others do not make way for
 
 
 Row = dict[Part, Strip]
@@ -42,14 +43,16 @@ def _length(place: Place) -> int:
     return place.shape[-1] if place.shape else 1
 
 
-def _rows(stages: list[Stage]) -> list[Row]:
+def _rows(stages: list[Stage], earlier: list[Stage]) -> list[Row]:
     """Stage i reads from row i and writes to row i + 1."""
     touched: dict[Part, list[int]] = defaultdict(list)
     for stage in stages:
         for use in (*stage.reads, *stage.writes):
             touched[_part(use)].append(use.element)
-    owners = {place.block for place, _ in touched} - {None}
-    memory: dict[Place, dict[int, Any]] = {}
+    memory = Contents()
+    for stage in earlier:
+        memory.read(stage)
+        memory.write(stage)
 
     def strip(stage: Stage, part: Part) -> Strip:
         (place, row), elements = part, touched[part]
@@ -58,26 +61,20 @@ def _rows(stages: list[Stage]) -> list[Row]:
         if length > SHOWN_WHOLE:
             window = range(min(elements), max(elements) + 1)
         name += f"[{row}]" * (len(place.shape) > 1)
-        name += f", block {place.block}" * (place.block is not None and len(owners) > 1)
-        return Strip(name, window, row * length, dict(memory[place]))
+        return Strip(name, window, row * length, dict(memory.values[place]))
 
     rows: list[Row] = [{}]
-    for i, stage in enumerate(stages):
-        if i == 0 or stage.opening == "launch":
-            memory |= {place: first_values(a) for place, a in stage.arrays.items()}
-        for place, array in stage.arrays.items():
-            memory.setdefault(place, first_values(array))
+    for stage in stages:
+        memory.read(stage)
+        indices = stage.index_arrays()
         for part in dict.fromkeys(map(_part, stage.reads)):
             if part not in rows[-1]:
                 rows[-1][part] = _continued(rows[-1], part, stage) or strip(stage, part)
-        for use, value in stage.reads.items():
-            source = rows[-1][_part(use)]
-            source.fills.setdefault(use.element, style.tint(style.LOAD, 0.2))
-            if use.place.block is None and use[1:] not in stage.clashes:
-                if stage.arrays[use.place].before is None:  # too large to have been copied
-                    source.values[use.element] = memory[use.place][use.element] = value
-        for use, value in stage.writes.items():
-            memory[use.place][use.element] = value
+        for part, source in rows[-1].items():
+            source.aside = part[0] in indices
+        for use in stage.reads:
+            rows[-1][_part(use)].fills.setdefault(use.element, style.tint(style.LOAD, 0.2))
+        memory.write(stage)
         written = dict.fromkeys(map(_part, stage.writes or stage.reads))
         rows.append({part: strip(stage, part) for part in written})
         for use in stage.writes:
@@ -98,7 +95,8 @@ def _continued(row: Row, part: Part, stage: Stage) -> Strip | None:
 
 
 def _distinct(row: Row) -> list[Strip]:
-    return list({id(strip): strip for strip in row.values()}.values())
+    strips = {id(strip): strip for strip in row.values()}
+    return sorted(strips.values(), key=lambda strip: strip.aside)
 
 
 def _lay_out(rows: list[Row], room: float) -> tuple[float, float]:
@@ -110,16 +108,24 @@ def _lay_out(rows: list[Row], room: float) -> tuple[float, float]:
             f"The threads range over {max(cells):,} elements, and a row holds {MAX_CELLS:,}. "
             "Trace a small launch, such as 16 threads on 16 elements, or pass shape=."
         )
-    gap = 18
-    gaps = [gap * (len(row) - 1) for row in strips]
-    w = min(24, *(max(room - 70 - g, 200) / n for n, g in zip(cells, gaps, strict=True) if n))
-    widths = [n * w + g for n, g in zip(cells, gaps, strict=True)]
-    most = max(map(len, strips))
-    for row, width in zip(strips, widths, strict=True):
-        x = (max(widths) - width) / 2 if most > 1 else 0
+    gaps = [sum(map(_name_room, row[1:])) for row in strips]
+    w = min(24, *(max(room - 60 - g, 200) / n for n, g in zip(cells, gaps, strict=True) if n))
+    widths = []
+    for row in strips:
+        x = 0.0
         for strip in row:
-            strip.left, x = x, x + len(strip.window) * w + gap
-    return w, max(widths)
+            strip.left = x + _name_room(strip) * (strip is not row[0])
+            x = strip.left + len(strip.window) * w
+        widths.append(max((s.left + len(s.window) * w for s in row if not s.aside), default=0))
+    if any(sum(not strip.aside for strip in row) > 1 for row in strips):
+        for row, width in zip(strips, widths, strict=True):
+            for strip in row:
+                strip.left += (max(widths) - width) / 2
+    return w, max(strip.left + len(strip.window) * w for row in strips for strip in row)
+
+
+def _name_room(strip: Strip) -> float:
+    return 14 + 5.2 * len(strip.name)
 
 
 def _x(row: Row, use: Use, w: float) -> float:
@@ -151,9 +157,9 @@ def _thread_places(
 
 
 def rows_panel(
-    stages: list[Stage], thread: choosing.Block, values: bool, room: float
+    stages: list[Stage], earlier: list[Stage], thread: choosing.Block, values: bool, room: float
 ) -> tuple[Sheet, dict[str, str]]:
-    sheet, rows, key = Sheet(), _rows(stages), dict[str, str]()
+    sheet, rows, key = Sheet(), _rows(stages, earlier), dict[str, str]()
     w, width = _lay_out(rows, room)
     drop = 76 if len(stages) <= 2 else 52 if len(stages) <= 8 else 42
     y = 0.0
@@ -165,14 +171,14 @@ def rows_panel(
                 sheet.lines(width + 4, y + 7, width + 16, y + 7, style.FAINT, 0.8, ":")
                 then = "launch " * (stages[i].opening == "launch") + stages[i].caption
                 sheet.text(width + 19, y + 7, then, size=7, colour=style.FAINT)
-        for n, strip in enumerate(_distinct(row)):
-            _draw_strip(sheet, strip, y, w, values, i == 0, i == len(stages), n == 0)
+        for strip in _distinct(row):
+            _draw_strip(sheet, strip, y, w, values, i == 0, i == len(stages))
         y = bottom
     return sheet, key
 
 
 def _draw_strip(
-    sheet: Sheet, strip: Strip, y: float, w: float, values: bool, top: bool, end: bool, first: bool
+    sheet: Sheet, strip: Strip, y: float, w: float, values: bool, top: bool, end: bool
 ) -> None:
     xs = strip.left + np.arange(len(strip.window)) * w
     fills = [strip.fills.get(element, style.PAPER) for element in strip.window]
@@ -182,14 +188,11 @@ def _draw_strip(
         texts = [short(strip.values.get(element)) for element in strip.window]
         sheet.labels(xs + w / 2, y + CELL_HEIGHT / 2, texts, w, list(map(style.ink_on, fills)))
     if top or end:
-        side, step = (-6, -17) if top else (CELL_HEIGHT + 6, CELL_HEIGHT + 17), tick_step(w, 13)
+        step = tick_step(w, 4 + 5 * len(str(strip.window[-1] - strip.first)))
         numbers = [element - strip.first for element in strip.window[::step]]
-        sheet.labels(xs[::step] + w / 2, y + side[0], numbers, min(step * w, 22), style.FAINT)
-        sheet.text(xs[0], y + side[1], strip.name, code=True, bold=True)
-    elif first:
-        sheet.text(xs[0] - 5, y + CELL_HEIGHT / 2, strip.name, align="right", code=True, size=8)
-    else:
-        sheet.text(xs[0] - 2, y - 5, strip.name, code=True, size=7)
+        level = y - 6 if top else y + CELL_HEIGHT + 6
+        sheet.labels(xs[::step] + w / 2, level, numbers, step * w, style.FAINT)
+    sheet.text(xs[0] - 4, y + CELL_HEIGHT / 2, strip.name, align="right", code=True, bold=True)
 
 
 def _draw_stage(
@@ -205,7 +208,7 @@ def _draw_stage(
 ) -> dict[str, str]:
     launch, places = stage.launch, _thread_places(stage, above, below, w, width)
     chosen = choosing.thread_number(launch, thread)
-    radius = min(6.0, np.diff(np.sort(list(places.values()))).min(initial=14) / 2 - 0.3)
+    radius = min(6.5, np.diff(np.sort(list(places.values()))).min(initial=14) / 2 - 0.3)
     radius = radius if radius > 1.5 else 0
     middle, line = (top + bottom) / 2 if above else top + radius, 0.7 if radius else 0.3
     indices, key = stage.index_arrays(), {}
@@ -233,10 +236,12 @@ def _draw_stage(
     if radius:
         xs = np.array(list(places.values()))
         blocks, threads = np.divmod(list(places), launch.lanes_per_block)
-        several = len(set(blocks)) > 1
+        several = launch.blocks > 1
         fills = [style.BLOCKS[b % len(style.BLOCKS)] if several else style.IDLE for b in blocks]
         sheet.discs(xs, middle, radius, [style.tint(fill, 0.6) for fill in fills])
-        sheet.labels(xs, middle, list(threads), 2 * radius - 0.5)
-    if stage.opening == "launch":
+        sheet.labels(xs, middle, list(threads), 2 * radius - 1)
+        if 1 < len(set(blocks)) <= len(style.BLOCKS):
+            key |= {f"block {b}": style.tint(f, 0.6) for b, f in zip(blocks, fills, strict=True)}
+    if top == CELL_HEIGHT:
         sheet.text(-5, middle, "threads", align="right", size=7.5, colour=style.FAINT)
     return key | ({CLASH: style.HAZARD} if stage.clashes else {})

@@ -135,7 +135,13 @@ def occupancy(
         for i, (label, colour) in enumerate(zip(given, style.series_colours(given), strict=True)):
             curve, marker = curves[label][name], style.MARKERS[i % 8]
             xs = np.array(curve.values) / unit
-            axes.step(xs, curve.percents, where="pre", color=colour, linewidth=1.3)
+            axes.step(
+                np.r_[0, xs],
+                np.r_[curve.percents[0], curve.percents],
+                where="pre",
+                color=colour,
+                linewidth=1.3,
+            )
             here = (curve.current / unit, given[label].percent)
             axes.plot(*here, marker, color=colour, ms=7, mec=style.PAPER, label=label, zorder=3)
         axes.set(xlabel=curve.label.replace("bytes", "KB"), ylim=(0, 106))

@@ -18,7 +18,8 @@ from course.pictures import style
 
 DPI = 144
 PAGE_DPI = 96  # shown smaller than drawn, which keeps it sharp on dense screens
-PALETTE_SIZE = 48
+PALETTE_SIZE = 64
+CLOSE_ENOUGH = 30_000  # a colour's pixels times its squared distance from the palette
 
 Arguments = ParamSpec("Arguments")
 
@@ -62,7 +63,7 @@ class Picture(Shown):
         if photograph:
             Image.fromarray(pixels[..., :3]).save(stream, "JPEG", quality=65, optimize=True)
         else:
-            _with_palette(pixels).save(stream, "PNG", compress_level=7)
+            _with_palette(pixels).save(stream, "PNG", compress_level=8)
         self.mime_type = "image/jpeg" if photograph else "image/png"
         self.data = stream.getvalue()
 
@@ -109,9 +110,11 @@ def _with_palette(rgba: np.ndarray) -> Image.Image:
     distinct, of_run = np.unique(packed[starts], return_inverse=True)
     area = np.bincount(of_run, lengths)
     colours = distinct.view(np.uint8).reshape(-1, 4)[:, :3].astype(np.int32)
-    error, nearest = np.full(len(colours), 1e6), np.zeros(len(colours), np.uint8)
+    error, nearest = np.full(len(colours), np.inf), np.zeros(len(colours), np.uint8)
     palette: list[int] = []
     for entry in range(min(PALETTE_SIZE, len(colours))):
+        if (area * error).max() < CLOSE_ENOUGH:
+            break
         worst_served = colours[np.argmax(area * error)]
         distance = ((colours - worst_served) ** 2).sum(axis=1)
         nearest[distance < error] = entry

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from course.analyses import requests as rules
 from course.analyses.counters import SECTOR_BYTES
@@ -14,6 +15,7 @@ from course.simulator.events import WARP, Ints
 
 LANE = 15  # a lane's width, in points
 SPAN = WARP * LANE
+LINE_BYTES = 128
 MAX_SLOTS = 40  # sectors in a row; past it, those that nobody touches are left out
 MAX_SEARCHED = 4096  # requests of one place in the source that are searched for the worst
 NOUNS = {"load": "load from", "store": "store to", "atomic": "atomic on"}
@@ -93,12 +95,14 @@ def sectors(
         touches = choosing.touches_of(traced, ("global",), array, line, kind)
         among = choosing.lanes_in(traced, traced.touches, block, warp)
         found[label] = worst_request(traced, touches, among)
-    slots = max(4, *(len(_slots(request)) for request in found.values()))
+    slots = max(4, *(_widths(_slots(request)).sum() for request in found.values()))
     panels, alts, key = [], [], {}
     for label, request in found.items():
+        lines = len(np.unique(request.offsets // LINE_BYTES))
         used, moved = len(np.unique(request.offsets)) * request.size, request.cost * SECTOR_BYTES
         summary = (
-            f"{request.describe()}: {style.count(request.cost, 'sector')}, "
+            f"{request.describe()}: {style.count(request.cost, 'sector')} "
+            f"in {style.count(lines, 'cache line')}, "
             f"{used:,} of {moved:,} bytes used ({used / moved:.0%})"
         )
         panel = _sectors_panel(request, SPAN / slots)
@@ -107,10 +111,12 @@ def sectors(
         alts.append(f"{label} {summary}.")
         colour = style.KINDS[request.touch.kind]
         key[f"bytes of the {request.touch.kind}"] = colour
+        if sum(slot >= 0 for slot in _slots(request)) > request.cost:
+            key["not touched"] = style.PAPER
         if used < moved:
             key["moved with them, unused"] = style.RULE
     sheet = arranged(panels)
-    sheet.key(key | {"not touched": style.PAPER})
+    sheet.key(key)
     return sheet.picture("lanes to sectors", "A warp's lanes to sectors. " + " ".join(alts).strip())
 
 
@@ -134,28 +140,31 @@ def _slots(request: Request) -> list[int]:
     return slots
 
 
+def _widths(slots: ArrayLike) -> NDArray:
+    """In sectors. A run that is left out takes little room."""
+    return np.where(np.less(slots, 0), 0.3, 1)
+
+
 def _sectors_panel(request: Request, w: float) -> Sheet:
     sheet, colour, top, h = Sheet(), style.KINDS[request.touch.kind], 48, 16
     _lanes_row(sheet, request, [style.tint(colour, 0.3)])
     slots = np.array(_slots(request))
-    widths = np.full(len(slots), w)
-    if gaps := int((slots < 0).sum()):  # gaps give most of their room to the sectors
-        widths = np.where(slots < 0, 0.6, 1) * w * len(slots) / (len(slots) - 0.4 * gaps)
+    widths = _widths(slots) * w
     lefts, real = np.cumsum(widths) - widths, slots >= 0
-    w = widths[0]
     sector, within = np.divmod(request.offsets, SECTOR_BYTES)
     x = lefts[real][slots[real].searchsorted(sector)] + within * w / SECTOR_BYTES
     each = request.size * w / SECTOR_BYTES
     sheet.boxes(lefts[np.isin(slots, sector)], top, w, h, style.RULE, line=0)
-    sheet.boxes(x, top, max(each, 0.6), h, colour, line=0.5 * (each > 3))
-    sheet.boxes(lefts[real], top, w, h, "none", style.INK, 0.7)
-    sheet.labels((lefts + widths / 2)[~real], top + h / 2, ["⋮"] * gaps, 12, style.FAINT)
+    sheet.boxes(x, top, each, h, colour, line=0.5 * (each > 3))
+    sheet.boxes(lefts[real], top, w, h, "none", style.INK, 0.8 if each > 3 else 0.4)
     sheet.lines((request.lanes + 0.5) * LANE, 13, x + each / 2, top - 0.5, colour, 0.6)
-    step = tick_step(w * (1.6 if gaps else 1), 6 + 4.8 * len(str(slots.max() * SECTOR_BYTES)))
+    step = tick_step(w * (1 if real.all() else 1.2), 6 + 4.8 * len(str(slots.max() * SECTOR_BYTES)))
     named = np.flatnonzero(real)[::step]
     sheet.lines(lefts[named], top + h, lefts[named], top + h + 3, style.INK, 0.7)
     sheet.labels(lefts[named], top + h + 9, list(slots[named] * SECTOR_BYTES), 60, style.FAINT)
     sheet.text(-6, top + h / 2, "sectors", align="right")
+    if not real.all():
+        sheet.text(0, top + h + 21, "gaps are not to scale", size=7, colour=style.FAINT)
     sheet.text(-14, top + h + 9, "byte", align="right", size=7.5, colour=style.FAINT)
     return sheet
 

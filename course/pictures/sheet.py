@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.collections import LineCollection, PathCollection, PolyCollection
+from matplotlib.collections import LineCollection, PathCollection, PolyCollection, QuadMesh
 from matplotlib.colors import to_rgba_array
 from matplotlib.font_manager import FontProperties
-from matplotlib.image import BboxImage
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import TextPath, text_to_path
-from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
+from matplotlib.transforms import Affine2D, Transform
 from numpy.typing import ArrayLike, NDArray
 
 from course.pictures import style
@@ -60,21 +60,20 @@ class Sheet:
         rows = np.stack(np.broadcast_arrays(x, y, w, h), axis=-1).reshape(-1, 1, 4)
         corners = rows[..., :2] + rows[..., 2:] * _CORNERS
         look: dict[str, Any] = {"facecolors": fill, "edgecolors": edge, "linewidths": line}
-        self._add(lambda t: PolyCollection(corners, transform=t, **look), corners)
+        self._add(lambda t: PolyCollection(list(corners), transform=t, **look), corners)
 
     def raster(self, x: float, y: float, w: float, h: float, cells: NDArray, key: Any) -> None:
         """A 2-D array of cells, each `w` by `h`, in the colours `key[cells]`."""
         rows, columns = cells.shape
-        pixels = (to_rgba_array(list(key)) * 255).round().astype(np.uint8)[cells]
-        corners = np.array([(x, y + rows * h), (x + columns * w, y)])
-        method = "nearest" if min(w, h) >= 0.5 else "antialiased"
-
-        def image(transform: Transform) -> Artist:
-            artist = BboxImage(TransformedBbox(Bbox(corners), transform), interpolation=method)
-            artist.set_data(pixels)
-            return artist
-
-        self._add(image, corners)
+        # Of the cells within one pixel the highest shows, so a lone fault is not averaged away.
+        ys, xs = (np.arange(0, n, math.ceil(0.5 / side)) for n, side in ((rows, h), (columns, w)))
+        cells = np.maximum.reduceat(np.maximum.reduceat(cells, ys, axis=0), xs, axis=1)
+        mesh = np.dstack(np.meshgrid(x + np.r_[xs, columns] * w, y + np.r_[ys, rows] * h))
+        look: dict[str, Any] = {
+            "facecolors": to_rgba_array(list(key))[cells.ravel()],
+            "antialiased": False,
+        }
+        self._add(lambda t: QuadMesh(mesh, transform=t, edgecolors="none", **look), mesh)
         self.rules(x, y, w, h, range(columns + 1), range(rows + 1), style.PAPER, 0.5)
 
     def rules(
@@ -101,7 +100,9 @@ class Sheet:
         bases, across = tips - along, along[:, ::-1] * (0.4, -0.4)
         heads = np.stack([tips, bases + across, bases - across], axis=1)
         self.lines(ends[:, 0, 0], ends[:, 0, 1], bases[:, 0], bases[:, 1], colour, line)
-        self._add(lambda t: PolyCollection(heads, transform=t, color=colour, linewidths=0), heads)
+        self._add(
+            lambda t: PolyCollection(list(heads), transform=t, color=colour, linewidths=0), heads
+        )
 
     def discs(self, x: Any, y: Any, radius: float, fill: Any, edge: str = style.FAINT) -> None:
         centres = np.stack(np.broadcast_arrays(x, y), axis=-1).reshape(-1, 2)
@@ -121,7 +122,7 @@ class Sheet:
         centres = np.stack([np.broadcast_to(v, len(words)) for v in (x, y)], axis=-1)
         shapes = [_outline(word) for word in words]
         paths = [
-            Path(shape.vertices * size + centre, shape.codes)
+            Path(np.asarray(shape.vertices) * size + centre, shape.codes)
             for shape, centre in zip(shapes, centres, strict=True)
         ]
         look: dict[str, Any] = {"facecolors": colour, "linewidths": 0, "snap": False}

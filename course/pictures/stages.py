@@ -141,6 +141,28 @@ def _joined(stages: list[Stage]) -> list[Stage]:
     return joined
 
 
+class Contents:
+    """What the arrays are known to hold, as the stages go by."""
+
+    def __init__(self) -> None:
+        self.values: dict[Place, dict[int, Any]] = {}
+        self._met: set[tuple[Place, Array]] = set()  # each launch has Arrays of its own
+
+    def read(self, stage: Stage) -> None:
+        for place, array in stage.arrays.items():
+            if (place, array) not in self._met:
+                self._met.add((place, array))
+                self.values[place] = first_values(array)
+        for use, value in stage.reads.items():
+            # An argument too large to have been copied is known only as it is read.
+            if use.place.block is None and stage.arrays[use.place].before is None:
+                self.values[use.place].setdefault(use.element, value)
+
+    def write(self, stage: Stage) -> None:
+        for use, value in stage.writes.items():
+            self.values[use.place][use.element] = value
+
+
 def first_values(array: Array) -> dict[int, Any]:
     """What a small argument held at the launch, by element."""
     if array.before is None:
@@ -154,6 +176,7 @@ def short(value: Any, figures: int = 3) -> str:
     if value is None:
         return ""
     if isinstance(value, np.floating | np.complexfloating | float | complex):
-        whole = np.isreal(value) and abs(value) < 1e5 and np.real(value).is_integer()
-        return str(int(np.real(value))) if whole else f"{value:.{figures}g}"
+        number = complex(value)
+        whole = not number.imag and abs(number) < 1e5 and number.real.is_integer()
+        return str(int(number.real)) if whole else f"{value:.{figures}g}"
     return str(value)

@@ -7,7 +7,7 @@ import course
 from course import cuda
 
 
-def traced(kernel, grid, block, *args, **options):
+def traced(kernel, grid, block, /, *args, **options):
     with course.trace(**options) as trace:
         kernel[grid, block](*args)
     return trace
