@@ -9,6 +9,7 @@ OPENCL_LESSON = "21_opencl"
 
 # Notebook kernels and subprocesses inherit these.
 os.environ.setdefault("COURSE_BACKEND", "sim")
+os.environ.setdefault("COURSE_REQUIRE_RECORDINGS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 if find_spec("hypothesis"):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, wraps
+from operator import index
 from typing import Any
 
 from numba import cuda
@@ -45,7 +46,6 @@ synchronize = cuda.synchronize  # the bridge replaces the module's
 def install() -> None:
     # Lessons launch small grids on host arrays on purpose.
     config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_WARN_ON_IMPLICIT_COPY = 0
-    _wrap(dispatcher.CUDADispatcher, "configure", _configure)
     _wrap(dispatcher.CUDADispatcher, "__getitem__", _subscript)
     _wrap(dispatcher.CUDADispatcher, "call", _call)
     _wrap(dispatcher.CUDADispatcher, "__call__", _unconfigured)
@@ -77,13 +77,20 @@ def _real_stream(stream: Any) -> Any:
     return 0 if type(stream).__module__.startswith("course.") else stream
 
 
-def _configure(
-    original: Any, kernel: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: Any = 0
-) -> Any:
-    # Numba remembers each configuration, so it takes no lists, although the simulator does.
-    grid = tuple(griddim) if type(griddim) is list else griddim
-    block = tuple(blockdim) if type(blockdim) is list else blockdim
-    return original(kernel, grid, block, _real_stream(stream), sharedmem)
+def _subscript(original: Any, kernel: Any, settings: Any) -> Any:
+    try:
+        grid, block = settings[:2]
+        if type(grid) is int and type(block) is int and len(settings) == 2:
+            return original(kernel, settings)
+        rest = [_real_stream(stream) for stream in settings[2:3]] + list(settings[3:])
+        return original(kernel, (_whole(grid), _whole(block), *rest))
+    except (TypeError, ValueError) as error:
+        raise _refusal(error, kernel, settings, None) from None
+
+
+def _whole(size: Any) -> Any:
+    """Numba looks settings up in a cache, where 2.0 would find 2 and a list would be refused."""
+    return tuple(map(index, size)) if isinstance(size, tuple | list) else index(size)
 
 
 def _call(original: Any, kernel: Any, args: tuple[Any, ...], launch: Any) -> None:
@@ -112,13 +119,6 @@ def _for_all(original: Any, self: Any, *args: Any) -> None:
         raise
     except Exception as error:
         raise _refusal(error, self.dispatcher, (1, 1, 0, self.sharedmem), args) from None
-
-
-def _subscript(original: Any, kernel: Any, settings: Any) -> Any:
-    try:
-        return original(kernel, settings)
-    except (TypeError, ValueError) as error:
-        raise _refusal(error, kernel, settings, None) from None
 
 
 def _unconfigured(original: Any, kernel: Any, *args: Any, **options: Any) -> None:

@@ -24,7 +24,7 @@ CLOCKS = {
 }
 
 MOST_SAMPLES, FEWEST_SAMPLES, BUDGET_MS = 9, 3, 30.0
-BATCH_MS, LARGEST_BATCH = 0.2, 16
+BATCH_MS, LARGEST_BATCH = 1.0, 16
 LONGEST_QUEUEING_MS = 1.0
 SHORTEST_KERNEL_MS = 0.0005
 
@@ -84,15 +84,19 @@ def _event_timer(job: Job) -> Callable[[], float]:
     A job that waits for the GPU, or works on the host, is timed as it comes.
     """
     queueing_ms = _on_host(job, wait=False)
+    if queueing_ms < BUDGET_MS / 3:  # one reading may have been interrupted
+        queueing_ms = min(_on_host(job, wait=False) for _ in range(2))
     if queueing_ms > LONGEST_QUEUEING_MS:
         return lambda: _between_events(job)[0]
 
     def batch(calls: int) -> tuple[float, bool]:
-        return _between_events(job, calls, head_start_ms=0.2 + 1.5 * calls * queueing_ms)
+        for patience in (1, 3, 9):
+            ms, queued = _between_events(job, calls, patience * (0.3 + 2 * calls * queueing_ms))
+            if queued:
+                break
+        return ms, queued
 
     ms, queued = batch(1)
-    if not queued:  # the host may only have been interrupted
-        ms, queued = batch(1)
     calls = min(LARGEST_BATCH, math.ceil(BATCH_MS / max(ms, SHORTEST_KERNEL_MS)))
     if queued and (calls == 1 or batch(calls)[0] >= SHORTEST_KERNEL_MS):
         return lambda: batch(calls)[0]

@@ -37,7 +37,7 @@ def _definitions(source: str) -> list[Definition]:
 
 def _could_be(node: Definition, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        first_line = min(part.lineno for part in [node, *node.decorator_list])
+        first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
         return (node.name, first_line) == (code.co_name, code.co_firstlineno)
     if ("<lambda>", node.lineno) != (code.co_name, code.co_firstlineno):
         return False

@@ -103,6 +103,31 @@ def test_mapped_host_and_cupy_arrays_are_simulated_too():
     assert np.array_equal(host, numbers() + 3)
 
 
+def test_signatures_random_numbers_and_tuned_kernels_agree_across_the_bridge():
+    from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32
+
+    from course.kernels.reduce import reduce_sum
+
+    @cuda.jit("void(float32[::1], float32)")
+    def scale(out, factor):
+        out[cuda.grid(1)] *= factor
+
+    @cuda.jit
+    def draw(states, out):
+        out[cuda.grid(1)] = xoroshiro128p_uniform_float32(states, cuda.grid(1))
+
+    def program():
+        out = cuda.device_array(32, np.float32)
+        draw[1, 32](create_xoroshiro128p_states(32, seed=1), out)
+        scale[1, 32](out, 3)
+        total = cuda.reduce(lambda a, b: a + b)(out)
+        return [*out.copy_to_host(), reduce_sum(out)[0], total]
+
+    with course.simulate():
+        simulated = program()
+    np.testing.assert_allclose(simulated, program(), rtol=1e-6)
+
+
 def test_hazards_are_found_and_the_gpu_survives(capsys):
     short, out = cuda.to_device(numbers(8)), cuda.to_device(numbers())
     with course.expect_error():
