@@ -20,7 +20,7 @@ from course.simulator import signatures
 from course.simulator.arrays import DeviceNDArray
 from course.simulator.errors import KernelError
 from course.simulator.events import Line
-from course.simulator.source import parse, source_of
+from course.simulator.source import RECOVERED, parse, source_of
 
 _CUDA_MODULES = ("course.simulator.cuda", "numba.cuda")
 _LIBRARIES = ("math", "cmath", "operator", "builtins", "numpy")
@@ -65,10 +65,10 @@ class Function:
         return self.source.split("\n")
 
     def line(self, node: Any) -> Line:
-        if recovered := getattr(node, "recovered_line", 0):
-            return Line(self.name, self.file, recovered, "")
-        number = self.first_line + node.lineno - 1
-        return Line(self.name, self.file, number, self._texts[node.lineno - 1])
+        text = self._texts[node.lineno - 1]
+        if (recovered := text.partition(RECOVERED)[2]).isdecimal():
+            return Line(self.name, self.file, int(recovered), "")
+        return Line(self.name, self.file, self.first_line + node.lineno - 1, text)
 
     def functions(self) -> list[Function]:
         """This function and all that it calls."""
@@ -105,6 +105,9 @@ def _tokens(value: Any) -> Iterator[bytes]:
         yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
     else:
         yield (value.name if isinstance(value, Function) else repr(value)).encode()
+
+
+_PLAIN_DATA = int, float, complex, str, np.generic, DeviceNDArray, Opaque
 
 
 def capture(kernel: Any) -> Function:
@@ -178,7 +181,7 @@ def _follow(path: list[str], value: Any) -> tuple[str, Any]:
 def _freeze(value: Any, seen: dict[Any, Function]) -> Any:
     if isinstance(value, enum.Enum):
         value = value.value
-    if value is None or isinstance(value, int | float | complex | str | np.generic | DeviceNDArray):
+    if value is None or isinstance(value, _PLAIN_DATA):
         return value
     if isinstance(value, np.ndarray):
         return np.array(value)

@@ -53,6 +53,9 @@ class Site:
     grain: int = 1  # a number of bytes that divides all its offsets, and the element's size
     atomic: str = ""  # which one: "add", "exch", ...
     result_used: bool = True
+    # The stretches between barriers that it can run in. Within a block, only sites that share one
+    # can run at the same time.
+    phases: frozenset[int] = frozenset([0])
 
 
 @dataclass(frozen=True, eq=False)

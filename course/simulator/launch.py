@@ -97,7 +97,7 @@ def _dimensions(what: str, unit: str, given: Any, most: Sequence[int]) -> Dim3:
                 f"The {what} has {size:,} {unit} along {axis}; a GPU allows 1 to {limit:,}.",
                 advice="Round up when you divide, and launch nothing for empty data."
                 if size < 1
-                else "A launch reads kernel[blocks, threads_per_block]: check how you work out each.",
+                else "A launch reads kernel[blocks, threads_per_block]: check both numbers.",
             )
     x, y, z = *map(int, sizes), *[1] * (3 - len(sizes))
     return x, y, z

@@ -6,6 +6,9 @@ from types import FunctionType
 
 from course.simulator.errors import KernelError
 
+# Ends each line of a source that was recovered from bytecode, before the original line number.
+RECOVERED = "  # recovered from line "
+
 
 def source_of(python: FunctionType) -> str:
     code = python.__code__

@@ -24,6 +24,7 @@ class HazardChecker(Observer):
     def batch_started(self, batch: Batch) -> None:
         self._first_lane = batch.first_lane
         self._races.start_batch(batch)
+        self._unwritten.forget_complete("shared", "local")
 
     def accessed(self, access: Access) -> None:
         line = access.site.line
@@ -38,11 +39,13 @@ class HazardChecker(Observer):
 
     def synchronised(self, sync: Sync) -> None:
         self._races.order.synchronise(sync)
+        if sync.kind == "block":
+            self._unwritten.forget_complete("shared")
         if sync.absent.size and sync.line not in self._findings:
             self._findings[sync.line] = messages.skipped(self._launch, self._first_lane, sync)
 
     def launch_ended(self, launch: Launch, error: KernelError | None) -> None:
-        self._unwritten.forget_complete()
+        self._unwritten.forget_complete("global")
         findings = list(self._findings.values())
         if isinstance(error, OutOfBounds) and error.line:
             findings.append(Finding("out-of-bounds", (error.line.number,), str(error)))

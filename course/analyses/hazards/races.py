@@ -26,6 +26,7 @@ class RaceDetector:
         self._time_shift = self._lane_bits + len(launch.sites).bit_length()
         self._last_time = 2 ** (63 - self._time_shift) - 1
         self._by_root: dict[int, tuple[Any, Any]] | None = None
+        self._watched: set[Site] = set()
         self._found: dict[Site, Any] = {}
 
     def start_batch(self, batch: Batch) -> None:
@@ -38,7 +39,7 @@ class RaceDetector:
 
     def check(self, access: Access) -> list[tuple[int, Site, int]]:
         """New races: the place of a lane in `access`, and the other's site and lane in the grid."""
-        if (planned := self._shadows.get(access.memory)) is None:
+        if access.site not in self._watched or not (planned := self._shadows.get(access.memory)):
             return []
         site, order, shift = access.site, self.order, self._time_shift
         if (found := self._found.get(site)) is None:
@@ -74,7 +75,7 @@ class RaceDetector:
         return races
 
     def _plan(self, memories: list[Memory]) -> dict[int, tuple[Any, Any]]:
-        """Shadow only the memories where a race is possible, and only for the kinds of access used."""
+        """Shadow only the memories, and the kinds of access to them, where a race is possible."""
         launch = self._launch
         if launch.blocks * launch.threads_per_block == 1:
             return {}
@@ -88,11 +89,21 @@ class RaceDetector:
             if memory.space != "local" and (planned := self._shadow(memory, its_sites))
         }
 
+    def _can_matter(self, site: Site, neighbours: list[Site], memory: Memory) -> bool:
+        if site.kind == "store" or (site.kind == "atomic" and self.order.hands_off):
+            return True
+        return any(
+            other.kind != site.kind and (memory.space != "shared" or other.phases & site.phases)
+            for other in neighbours
+        )
+
     def _shadow(self, memory: Memory, sites: list[Site]) -> tuple[Any, Any] | None:
+        sites = [site for site in sites if self._can_matter(site, sites, memory)]
+        if not sites:
+            return None
+        self._watched.update(sites)
         kinds = {site.kind for site in sites}
         signals = "atomic" in kinds and self.order.hands_off
-        if kinds == {"load"} or (kinds == {"atomic"} and not signals):
-            return None
         columns, width = [], 0
         for needed in ("store" in kinds, 2 * ("load" in kinds), 2 * ("atomic" in kinds), signals):
             columns.append(width if needed else -1)

@@ -28,7 +28,7 @@ ORDERED, SAME_WARP, SAME_BLOCK, OTHER_BLOCK = range(4)
 
 @njit(cache=True, inline="always")
 def _distance(other: int, then: int, lane: int, by_lane: Any) -> int:
-    """How far off is lane `other` of the batch, if no barrier has joined it to `lane` since `then`?"""
+    """How far from `lane` is `other`, unless a barrier has joined them since time `then`?"""
     if other == lane:
         return ORDERED
     mine, theirs = np.uint64(lane), np.uint64(other)
@@ -72,6 +72,23 @@ def _stores_same_value(
     return True
 
 
+@njit(cache=True)
+def _record_while_alone(
+    shadow: Any, layout: Any, kind: int, stamp: int, horizon: int, lanes: Any, offsets: Any
+) -> int:
+    """The usual case, in which no other thread has touched the cell. Counts the lanes done."""
+    shift, lane_mask, mine = layout[CELL_SHIFT], (1 << layout[LANE_BITS]) - 1, layout[kind]
+    width, cells = shadow.shape[1], shadow.reshape(-1)
+    for place in range(lanes.size):
+        record, row = stamp + lanes[place], np.uint64((offsets[place] >> shift) * width)
+        for column in range(width):
+            other = cells[row + np.uint64(column)]
+            if other >= horizon and (other ^ record) & lane_mask:
+                return place
+        cells[row + np.uint64(mine)] = record
+    return lanes.size
+
+
 @njit(
     "b1(i8[:, ::1], i8[::1], i8, i8, i8, b1, i8, i8[::1], i8[::1], i8, u1[::1], u1[::1],"
     " i8[:, ::1], i8[:, ::1], i8[:, ::1], i8[:, ::1])",
@@ -102,8 +119,12 @@ def check_and_record(
     shift, lane_bits = layout[CELL_SHIFT], layout[LANE_BITS]
     time_shift, lane_mask = lane_bits + layout[SITE_BITS], (1 << lane_bits) - 1
     mine, signal, cells = layout[kind], layout[SIGNAL], size >> shift
-    has_news = False
-    for place in range(lanes.size):
+    has_news, done = False, 0
+    if cells == 1 and signal < 0:
+        done = _record_while_alone(
+            shadow, layout, kind, stamp + first_lane, horizon, lanes, offsets
+        )
+    for place in range(done, lanes.size):
         lane = lanes[place]
         first_cell = offsets[place] >> shift
         if kind == ATOMIC and signal >= 0:

@@ -35,7 +35,7 @@ def _mark_written(defined: Mask, offsets: Ints, size: int) -> None:
 
 class UnwrittenMemory:
     def __init__(self) -> None:
-        self._written: set[Memory] = set()
+        self._just_written: set[Memory] = set()
 
     def check(self, access: Access) -> int:
         """The place of the first lane that reads something unwritten, or -1."""
@@ -45,12 +45,12 @@ class UnwrittenMemory:
         place = -1 if only_writes else _first_unwritten(*details)
         if only_writes or (place >= 0 and site.kind == "atomic"):
             _mark_written(*details)
-            if memory.space == "global":
-                self._written.add(memory)
+            self._just_written.add(memory)
         return place
 
-    def forget_complete(self) -> None:
+    def forget_complete(self, *spaces: str) -> None:
         """Memory that is now written throughout needs no more checks."""
-        for memory in self._written:
+        for memory in [memory for memory in self._just_written if memory.space in spaces]:
+            self._just_written.remove(memory)
             if memory.defined is not None and memory.defined[memory.defined.argmin()]:
                 memory.defined = None

@@ -50,6 +50,7 @@ class Declaration:
 
 class Context:
     instruction: Instruction
+    phases: frozenset[int] = frozenset()
 
     def __init__(self, argument_roots: int, used_variables: set[str]) -> None:
         self._used = used_variables
@@ -92,6 +93,7 @@ class Context:
             array.grain,
             atomic=instruction.operation.rpartition(".")[2] if kind == "atomic" else "",
             result_used=instruction.target in self._used,
+            phases=self.phases,
         )
         self.sites.append(site)
         self.sites_of.setdefault(self.instruction, []).append(site)

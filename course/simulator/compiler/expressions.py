@@ -87,6 +87,8 @@ class Expressions(Builder):
                 value = self.value(inner)
                 self.emit("copy", value, target=self.scope.prefix + name, detail=name)
                 return value
+            case ast.Call(ast.Name("__item__"), [items_, turn]):
+                return self.emit("item", self.value(items_), self.value(turn), detail="the items")
             case ast.Call():
                 return self._call(node)
             case ast.List() | ast.ListComp() | ast.Dict() | ast.DictComp() | ast.Set():

@@ -76,3 +76,18 @@ def live_variables(blocks: list[Block]) -> list[set[str]]:
                     mine |= more
                     changed = True
     return live
+
+
+def barrier_phases(blocks: list[Block]) -> list[frozenset[int]]:
+    """For each block, the barriers that can be the last one passed before it (0 for none)."""
+    phases: list[set[int]] = [set() for _ in blocks]
+    barriers = [block for block in blocks if block.exit.kind in ("block", "grid")]
+    for start in [blocks[0], *(barrier.exit.targets[0] for barrier in barriers)]:
+        pending = [start]
+        while pending:
+            block = pending.pop()
+            if start.position not in phases[block.position]:
+                phases[block.position].add(start.position)
+                if block.exit.kind not in ("block", "grid"):
+                    pending.extend(block.exit.targets)
+    return list(map(frozenset, phases))

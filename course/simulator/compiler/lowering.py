@@ -17,7 +17,8 @@ class Lowering(Expressions):
         super().__init__(function)
         self.debug = function.debug
         self.loops: list[Loop] = []
-        self.labels: dict[tuple[str, int], Block] = defaultdict(Block)
+        self._labels: dict[tuple[str, object], Block] = defaultdict(Block)
+        self._loop_at: dict[Block, Loop] = {}
         try:
             self.statements(function.tree.body)
         except Refusal as refusal:
@@ -38,6 +39,17 @@ class Lowering(Expressions):
     def _statement(self, node: ast.stmt) -> None:
         scope = self.scope
         match node:
+            case ast.Expr(ast.Call(ast.Name("__goto__"), [ast.Constant(label)])):
+                self._goto(self._labels[scope.prefix, label])
+            case ast.With(
+                [
+                    ast.withitem(
+                        ast.Call(ast.Name("__block__"), [ast.Constant(label), ast.Constant(loops)])
+                    )
+                ]
+            ):
+                self._label(self._labels[scope.prefix, label], bool(loops))
+                self.statements(node.body)
             case ast.Expr(value):
                 self.value(value)
             case ast.Assign([ast.Name(name)], value) if self.alias(scope, name, value):
@@ -129,15 +141,14 @@ class Lowering(Expressions):
             self.fall_into(after)
 
     def _while(self, node: ast.While) -> None:
-        head, body, after = Block(), Block(), Block()
+        body, after = Block(), Block()
         done = Block() if node.orelse else after
-        self.loops.append(loop := Loop(self.line, head))
-        self.end("jump", head, enters=loop, then=head)
+        loop = self._enter_loop()
         self.emit("step")
         self.test(node.test, body, done, body)
         self._loop_body(node, after)
         loop.last = self.block.position
-        self.end("jump", head, repeats=loop, then=done)
+        self.end("jump", loop.head, repeats=loop, then=done)
         self._loop_end(node, after)
 
     def _for(self, node: ast.For) -> None:
@@ -153,6 +164,22 @@ class Lowering(Expressions):
         self.emit("next", turn, target=turn)
         self.end("branch", body, done, operand=self.emit("more", turn, count), then=done)
         self._loop_end(node, after)
+
+    def _label(self, block: Block, is_loop: bool) -> None:
+        """Labels and gotos come only from source that was recovered from bytecode."""
+        self.fall_into(block)
+        if is_loop:
+            self._loop_at[block] = self._enter_loop()
+
+    def _goto(self, block: Block) -> None:
+        if loop := self._loop_at.get(block):
+            loop.last = self.block.position
+        self.end("jump", loop.head if loop else block, repeats=loop)
+
+    def _enter_loop(self) -> Loop:
+        self.loops.append(loop := Loop(self.line, Block()))
+        self.end("jump", loop.head, enters=loop, then=loop.head)
+        return loop
 
     def _match(self, node: ast.Match) -> None:
         subject, after = self.value(node.subject), Block()

@@ -16,7 +16,14 @@ from course.simulator.compiler import types
 from course.simulator.compiler.context import Context, Declaration
 from course.simulator.compiler.emitter import Emitter
 from course.simulator.compiler.inference import Environment, infer, successors, type_call
-from course.simulator.compiler.ir import Block, Exit, Instruction, Loop, live_variables
+from course.simulator.compiler.ir import (
+    Block,
+    Exit,
+    Instruction,
+    Loop,
+    barrier_phases,
+    live_variables,
+)
 from course.simulator.compiler.lowering import Lowering
 from course.simulator.errors import KernelError, Refusal
 from course.simulator.events import Line, Stretch
@@ -56,6 +63,7 @@ class Program:
         lowered = Lowering(function)
         self._blocks = lowered.blocks
         self._live = live_variables(self._blocks)
+        self._phases = barrier_phases(self._blocks)
         used = {n for block in self._blocks for i in block.instructions for n in i.operands}
         self._context = context = Context(roots, used)
         self._slots: dict[tuple[str, Any], int] = {}
@@ -108,6 +116,7 @@ class Program:
         emitter, known = Emitter(self._slot), dict(self._entries[block.position])
         context = self._context
         context.arithmetic.clear()
+        context.phases = self._phases[block.position]
         for instruction in block.instructions:
             try:
                 call = type_call(instruction, known, context)

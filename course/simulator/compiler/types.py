@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from numba.core import typing as numba_typing
+from numba.core.errors import TypingError
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from course.simulator.arrays import DeviceNDArray
@@ -97,9 +98,18 @@ def number(value: Any) -> Any:
     return np.int64(value) if value < 2**63 else np.uint64(value)
 
 
+def misaligned(dtype: DType) -> Refusal:
+    return Refusal(
+        f"Misaligned address: a {dtype} must start on a multiple of {dtype.alignment} bytes.",
+        "Start the view at an aligned element, and handle those before it one by one.",
+    )
+
+
 def of_array(array: DeviceNDArray, root: int, readonly: bool = False) -> tuple[Type, Any]:
     if array.dtype.kind not in "biufcV":
         raise unsupported(f"arrays of {array.dtype}")
+    if array.offset % array.dtype.alignment:
+        raise misaligned(array.dtype)
     grain = math.gcd(array.dtype.itemsize, array.offset, *array.strides)
     kind = Array(array.dtype, array.ndim, frozenset([root]), grain, readonly)
     return kind, (root, array.offset, array.shape, array.strides)
@@ -125,7 +135,10 @@ def resolve(operation: Any, *dtypes: DType) -> tuple[DType, ...] | None:
     """Ask Numba about an operator: gives the result's type, then those the operands convert to."""
     if F16 in dtypes:
         raise unsupported("arithmetic on float16", "Convert with float32(x) first.")
-    found = _numba().resolve_function_type(operation, tuple(map(from_dtype, dtypes)), {})
+    try:
+        found = _numba().resolve_function_type(operation, tuple(map(from_dtype, dtypes)), {})
+    except TypingError:
+        return None
     return found and tuple(np.dtype(as_dtype(kind)) for kind in (found.return_type, *found.args))
 
 

@@ -27,19 +27,21 @@ _INT64 = np.dtype(np.int64)
 def load(machine: Machine, site: Site, view: View, index: Index) -> Any:
     if type(view[0]) is ndarray:
         return _by_memory(load, machine, site, view, index)
-    data, places, _ = _reach(machine, site, view, index, None)
-    if type(places) is ndarray and data.strides[0] == data.itemsize:
-        return data.take(places)
-    return data[places]
+    data, offsets, shift, _ = _reach(machine, site, view, index, None)
+    return (
+        loops.gather(data, offsets, shift) if type(offsets) is ndarray else data[offsets >> shift]
+    )
 
 
 def store(machine: Machine, site: Site, view: View, index: Index, values: Any) -> None:
     if type(view[0]) is ndarray:
         _by_memory(store, machine, site, view, index, values)
         return
-    data, places, memory = _reach(machine, site, view, index, values)
-    # Of the lanes that store to one element, the last wins.
-    data[places] = values[-1] if values.ndim and type(places) is not ndarray else values
+    data, offsets, shift, memory = _reach(machine, site, view, index, values)
+    if type(offsets) is ndarray:
+        loops.scatter(data, offsets, values, shift)
+    else:
+        data[offsets >> shift] = values[-1] if values.ndim else values
     memory.version += 1
 
 
@@ -48,7 +50,7 @@ def atomic(
 ) -> Any:
     if type(view[0]) is ndarray:
         return _by_memory(atomic, machine, site, view, index, code, values, expected)
-    data, places, memory = _reach(machine, site, view, index, values)
+    data, offsets, shift, memory = _reach(machine, site, view, index, values)
     if memory.space == "local" or data.strides[0] != data.itemsize:
         raise KernelError(
             "An atomic needs an aligned element of global or shared memory.", site.line
@@ -61,7 +63,7 @@ def atomic(
     if code >= loops.AND:
         apply = loops.bitwise_atomic
         arrays = tuple(array.view(f"u{data.itemsize}") for array in arrays)  # type: ignore[assignment]
-    memory.version += apply(code, arrays[0], per_lane(places, count), *arrays[1:])
+    memory.version += apply(code, arrays[0], per_lane(offsets >> shift, count), *arrays[1:])
     return old
 
 
@@ -88,20 +90,13 @@ def indices(site: Site, view: View) -> Iterator[Index]:
 
 def _reach(
     machine: Machine, site: Site, view: View, index: Index, values: Any
-) -> tuple[Any, Any, Memory]:
-    """Check and announce an access; give the memory's elements and the places among them."""
+) -> tuple[Any, Any, int, Memory]:
+    """Check and announce an access; its elements are `data[offsets >> shift]`."""
     memory = machine.memories[view[0]]
     offsets = _offsets(machine, site, view, index)
     dtype, lanes = site.dtype, machine.lanes
     size = dtype.itemsize
     is_aligned = site.grain == size or not np.any(offsets % size)
-    if not is_aligned and not memory.dtype.names and np.any(offsets % dtype.alignment):
-        raise KernelError(
-            f"Misaligned address: an element of `{site.array}` ({dtype}) must start on a multiple "
-            f"of {dtype.alignment} bytes.",
-            site.line,
-            "Start the view at an aligned element, and handle those before it one by one.",
-        )
     if listeners := machine.listeners["accessed"]:
         access = Access(
             site, memory, lanes.ids, per_lane(offsets, lanes.size), index, view[2], values
@@ -109,8 +104,8 @@ def _reach(
         for listener in listeners:
             listener(access)
     if not is_aligned:
-        return memory.at_every_byte(dtype), offsets, memory
-    return memory.typed(dtype), offsets >> size.bit_length() - 1 if size > 1 else offsets, memory
+        return memory.at_every_byte(dtype), offsets, 0, memory
+    return memory.typed(dtype), offsets, size.bit_length() - 1, memory
 
 
 def _offsets(machine: Machine, site: Site, view: View, index: Index) -> Any:
@@ -125,7 +120,7 @@ def _offsets(machine: Machine, site: Site, view: View, index: Index) -> Any:
         elif type(i) is ndarray:
             out = np.empty(i.size, _INT64)
             wrap = extent if i.dtype.kind == "i" else 0
-            wide = i if i.dtype is _INT64 else i.astype(_INT64)
+            wide = i if wrap and i.itemsize >= 4 else i.astype(_INT64)
             if not loops.add_axis(out, varying, base, wide, extent, wrap, stride):
                 checked(machine, site.line, site.array, index, shape, axis)
             varying, base = out, 0
@@ -148,8 +143,9 @@ def checked(machine: Machine, line: Line, name: str, index: Index, shape: Index,
     if not outside.any():
         return place
     lane = int(np.argmax(outside))
-    parts = [":" if isinstance(part, tuple) else str(take(part, lane)) for part in index]
-    sizes = tuple(int(take(size, lane)) for size in shape)
+    own = [value[lane] if type(value) is ndarray else value for value in (*index, *shape)]
+    parts = [":" if isinstance(part, tuple) else str(part) for part in own[: len(index)]]
+    sizes = tuple(map(int, own[len(index) :]))
     bounds = (
         f"`{name}` has {sizes[0]} element{'s' * (sizes[0] != 1)}"
         if len(sizes) == 1

@@ -17,7 +17,7 @@ from course.simulator.runtime.progress import Work
 from course.simulator.runtime.scheduler import Scheduler
 
 # Enough lanes to make Python's overhead small, and few enough to keep values in the CPU's cache.
-BATCH_LANES = 16384
+BATCH_LANES = 32768
 BATCH_BYTES = 8 << 20  # of shared and local memory
 BANK_ROW = 128
 EVENTS = "batch_started executed accessed branched synchronised stepped assigned".split()
@@ -72,11 +72,14 @@ def _batch_size(program: Program, launch: Launch) -> int:
 
 
 def _allocate(array: Declaration, launch: Launch, blocks: int) -> Memory:
-    shape, pitch, copies = array.shape, array.nbytes, blocks * launch.lanes_per_block
+    shape, nbytes = array.shape, array.nbytes
+    pitch, copies = nbytes, blocks * launch.lanes_per_block
     if array.space == "shared":
-        nbytes = array.nbytes or int(launch.dynamic_shared_bytes)
+        nbytes = nbytes or int(launch.dynamic_shared_bytes)
         shape = shape if array.nbytes else (nbytes // array.dtype.itemsize,)
         pitch, copies = -(-nbytes // BANK_ROW) * BANK_ROW, blocks
     memory = Memory.unwritten(pitch * copies, array.space, array.name)
     memory.pitch, memory.dtype, memory.shape = pitch, array.dtype, shape
+    if memory.defined is not None:
+        memory.defined.reshape(copies, pitch)[:, nbytes:] = True  # padding, which nobody can read
     return memory

@@ -11,6 +11,7 @@ from course.simulator.events import WARP
 from course.simulator.memory import GARBAGE
 from course.simulator.runtime.access import per_lane
 from course.simulator.runtime.lanes import Lanes
+from course.simulator.runtime.loops import gather
 
 if TYPE_CHECKING:
     from course.simulator.runtime.machine import Machine
@@ -45,7 +46,7 @@ def shuffle(machine: Machine, source: Any, mask: Any, values: Any, operand: Any)
     if lanes.size < machine.width:
         values, given = np.full(machine.width, garbage), values
         values[lanes.ids] = given
-    result = values.take(lanes.ids - own + wanted)
+    result = gather(values, lanes.ids - own + wanted)
     if mask.ndim or mask != FULL_MASK:
         result[mask >> wanted & 1 == 0] = garbage
     return result

@@ -11,6 +11,7 @@ import numpy as np
 from course.simulator.compiler import types
 from course.simulator.errors import KernelError
 from course.simulator.events import Ints, Mask
+from course.simulator.runtime.loops import gather, scatter
 
 _serials = itertools.count()
 
@@ -27,7 +28,7 @@ class Lanes:
 
     def where(self, chosen: Mask) -> Lanes:
         pick = chosen.nonzero()[0]
-        return Lanes(self.ids.take(pick), self.serial, pick)
+        return Lanes(gather(self.ids, pick), self.serial, pick)
 
 
 def merge(groups: list[Lanes], everyone: Lanes) -> Lanes:
@@ -47,10 +48,11 @@ def map_leaves(function: Callable[..., Any], *values: Any) -> Any:
     return None if values[0] is None else function(*values)
 
 
-def take(value: Any, places: Any) -> Any:
+def take(value: Any, places: Ints) -> Any:
+    """The value as the lanes at `places` hold it."""
     if type(value) is np.ndarray:
-        return value.take(places)
-    return tuple(take(part, places) for part in value) if type(value) is tuple else value
+        return gather(value, places)
+    return tuple([take(part, places) for part in value]) if type(value) is tuple else value
 
 
 class _Register:
@@ -119,7 +121,7 @@ class Registers:
                 return old
             else:
                 old = np.full(self._width, old)
-            old[ids] = new
+            scatter(old, ids, new)
             return old
 
         def start(new: Any) -> Any:

@@ -1,7 +1,8 @@
-"""The few inner loops that NumPy can't do in one pass. Numba compiles them once, and caches them."""
+"""The inner loops that NumPy lacks or is slow at. Numba compiles them once, and caches them."""
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from course.simulator.events import Ints
@@ -24,7 +25,44 @@ ATOMICS = (
 ADD, SUB, MAX, MIN, NANMAX, NANMIN, AND, OR, XOR, EXCH, CAS, INC, DEC = range(len(ATOMICS))
 
 
-@njit("b1(i8[::1], i8[::1], i8, i8[::1], i8, i8, i8)", cache=True)
+WORDS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+@njit([f"void(u{size}[::1], i8[::1], i8, u{size}[::1])" for size in WORDS], cache=True)
+def _gather(data: Any, offsets: Ints, shift: int, out: Any) -> None:
+    for lane in range(offsets.size):
+        out[lane] = data[np.uint64(offsets[lane] >> shift)]
+
+
+@njit([f"void(u{size}[::1], i8[::1], i8, u{size}[::1])" for size in WORDS], cache=True)
+def _scatter(data: Any, offsets: Ints, shift: int, values: Any) -> None:
+    for lane in range(offsets.size):
+        data[np.uint64(offsets[lane] >> shift)] = values[lane]
+
+
+def _is_worth_it(data: Any, offsets: Ints) -> bool:
+    return offsets.size > 1024 and data.itemsize in WORDS and data.flags.carray
+
+
+def gather(data: Any, offsets: Ints, shift: int = 0) -> Any:
+    """`data[offsets >> shift]`, for offsets that are known to be in bounds."""
+    if not _is_worth_it(data, offsets):
+        return data[offsets >> shift if shift else offsets]
+    out, word = np.empty(offsets.size, data.dtype), WORDS[data.itemsize]
+    _gather(data.view(word), offsets, shift, out.view(word))
+    return out
+
+
+def scatter(data: Any, offsets: Ints, values: Any, shift: int = 0) -> None:
+    """`data[offsets >> shift] = values`; of the lanes that share an element, the last wins."""
+    if not _is_worth_it(data, offsets) or type(values) is not np.ndarray:
+        data[offsets >> shift if shift else offsets] = values
+    else:
+        word = WORDS[data.itemsize]
+        _scatter(data.view(word), offsets, shift, values.view(word))
+
+
+@njit([f"b1(i8[::1], i8[::1], i8, {i}[::1], i8, i8, i8)" for i in ("i4", "i8")], cache=True)
 def add_axis(
     out: Ints, offsets: Ints, base: int, index: Ints, extent: int, wrap: int, stride: int
 ) -> bool:
@@ -32,7 +70,7 @@ def add_axis(
     outside = 0
     has_offsets = offsets.size > 0
     for lane in range(index.size):
-        i = index[lane]
+        i = np.int64(index[lane])
         i += wrap & (i >> 63)
         outside |= i | (extent - 1 - i)
         out[lane] = base + i * stride + (offsets[lane] if has_offsets else 0)

@@ -35,7 +35,7 @@ class Work:
     """The steps that a launch has taken, and the count at which it must stop."""
 
     def __init__(self) -> None:
-        self.done = 0.0
+        self.done = float(limits.STEPS_PER_LAUNCH)
         self.limit = limits.allowance.steps
         self._long_loop: Line | None = None
 

@@ -59,6 +59,9 @@ def operate(context: Context, *operands: Type, name: str = "") -> Call:
     if name in COMPARISONS:
         return scalar(result, function, *converted)
     context.count(result, 3 if name == "mul" and result.kind == "c" else 1)
+    if len(operands) == 1 and dtypes[0].kind in "iu":
+        # Numba negates or inverts in the operand's own width, and only then widens.
+        return scalar(result, lambda value: result.type(function(value)))
     if name == "pow" and getattr(operands[1], "value", None) == 2:
         return scalar(result, lambda base, _: base * base, result)
     if result.kind in "iu":

@@ -145,6 +145,8 @@ def reinterpret(context: Context, base: Type, kind: Type) -> Call:
                 line,
                 f"Its last axis must be contiguous, and a multiple of {new} bytes long.",
             )
+        if np.any((offset % dtype.alignment != 0) & (shape[-1] > 0)):
+            raise types.misaligned(dtype).at(line)
         return root, offset, (*shape[:-1], shape[-1] * old // new), (*strides[:-1], new)
 
     return Call(replace(array, dtype=dtype, grain=math.gcd(array.grain, new)), view)

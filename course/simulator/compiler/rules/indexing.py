@@ -39,7 +39,7 @@ def index_parts(array: Array, index: Type, name: str) -> tuple[Type, ...]:
             )
     if (count := sum(part != Static(...) for part in parts)) > array.ndim:
         raise Refusal(
-            f"`{name}` is {array}, so it can't take {count} {'index' if count == 1 else 'indices'}.",
+            f"`{name}` is {array}, and this gives it too many indices ({count}).",
             "Give one index for each dimension.",
         )
     return parts

@@ -1,0 +1,309 @@
+"""Each kernel takes `fixed`: without it there is one kind of finding, and with it none."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import float32, int32
+
+from course import cuda
+from course.analyses.hazards import collect_findings
+
+FULL = 0xFFFFFFFF
+CASES = {}
+
+
+def kinds(kernel, grid, block, *args):
+    with collect_findings(quiet=True) as findings:
+        kernel[grid, block](*args)
+    return {finding.kind for finding in findings}
+
+
+def case(kind, grid, block, size=4096):
+    def register(function):
+        CASES[function.__name__] = kind, cuda.jit(function), grid, block, size
+
+    return register
+
+
+@case("race", 1, 32)
+def within_a_warp(a, flags, fixed):
+    s = cuda.shared.array(32, int32)
+    t = cuda.threadIdx.x
+    s[t] = t
+    if fixed:
+        cuda.syncwarp()
+    a[t] = s[31 - t]
+
+
+@case("race", 1, 64)
+def syncwarp_does_not_reach_the_next_warp(a, flags, fixed):
+    t = cuda.threadIdx.x
+    a[t] = t
+    cuda.syncwarp()
+    a[64 + t] = a[t ^ (1 if fixed else 32)]
+
+
+@case("race", 1, 32)
+def syncwarp_joins_only_its_mask(a, flags, fixed):
+    t = cuda.threadIdx.x
+    a[t] = t
+    if t < 16:
+        cuda.syncwarp(0xFFFF)
+        a[32 + t] = a[15 - t if fixed else t + 16]
+
+
+@case("race", 1, 32)
+def syncwarps_on_two_lines_pair_up(a, flags, fixed):
+    t = cuda.threadIdx.x
+    if t < 16:
+        if fixed:
+            cuda.syncwarp()
+        a[32 + t] = a[t + 16]
+    else:
+        a[t] = t
+        if fixed:
+            cuda.syncwarp()
+
+
+@case("race", 3000, 64)
+def blocks_far_apart(a, flags, fixed):
+    i = cuda.grid(1)
+    if i == 0:
+        flags[1] = a[0]
+    cuda.syncthreads()
+    if i == (1 if fixed else cuda.gridsize(1) - 1):
+        a[0] = 5
+
+
+@case("race", 2, 32)
+def views_of_different_widths(a, flags, fixed):
+    i = cuda.grid(1)
+    a.view(np.int64)[i] = 1
+    a.view(np.uint8)[8 * (i if fixed else i + 1) + 7] += 1
+
+
+@case("race", 1, 64)
+def atomic_beside_a_plain_read(a, flags, fixed):
+    cuda.atomic.add(flags, 0, 1)
+    if fixed:
+        cuda.syncthreads()
+    if cuda.threadIdx.x == 63:
+        a[0] = flags[0]
+
+
+@case("race", 300, 128)
+def storing_the_same_value(a, flags, fixed):
+    flags[cuda.threadIdx.x % 2] = 7 if fixed else cuda.blockIdx.x // 299
+    a[cuda.threadIdx.x // 2] = cuda.threadIdx.x // 2
+
+
+@case("race", 1, 64)
+def branches_between_the_same_barriers(a, flags, fixed):
+    s = cuda.shared.array(2, int32)
+    s[cuda.threadIdx.x % 2] = 0
+    cuda.syncthreads()
+    if cuda.threadIdx.x:
+        a[cuda.threadIdx.x] = s[0]
+    else:
+        s[1 if fixed else 0] = 1
+    cuda.syncthreads()
+
+
+@case("race", 5, 40)
+def lock(a, flags, fixed):
+    while cuda.atomic.cas(flags, 0, 0, 1) != 0:
+        pass
+    cuda.threadfence()
+    a[0] += 1
+    if fixed:
+        cuda.threadfence()
+    cuda.atomic.exch(flags, 0, 0)
+
+
+@case("race", 6, 64)
+def lock_held_for_a_whole_block(a, flags, fixed):
+    t = cuda.threadIdx.x
+    if t == 0:
+        while cuda.atomic.cas(flags, 0, 0, 1) != 0:
+            pass
+        cuda.threadfence()
+    cuda.syncthreads()
+    a[t] += 1
+    if fixed:
+        cuda.syncthreads()
+    if t == 0:
+        cuda.threadfence()
+        cuda.atomic.exch(flags, 0, 0)
+
+
+@cuda.jit(device=True)
+def finish_in_one_block(a, flags, fence, last):
+    is_chosen = cuda.shared.array(1, int32)
+    t = cuda.threadIdx.x
+    if t == 0:
+        a[cuda.blockIdx.x + 1] = 1
+        if fence == 2:
+            cuda.threadfence()
+        elif fence == 1:
+            cuda.threadfence_block()
+        is_chosen[0] = cuda.atomic.add(flags, 0, 1) == last
+    cuda.syncthreads()
+    if is_chosen[0]:
+        for block in range(t, cuda.gridDim.x, cuda.blockDim.x):
+            cuda.atomic.add(a, 0, a[block + 1])
+        if t == 0:
+            flags[0] = 0
+
+
+@case("race", 700, 128)
+def last_block_needs_a_device_fence(a, flags, fixed):
+    finish_in_one_block(a, flags, 2 if fixed else 1, cuda.gridDim.x - 1)
+
+
+@case("race", 8, 128)
+def only_the_last_block_may_finish(a, flags, fixed):
+    finish_in_one_block(a, flags, 2, 7 if fixed else 0)
+
+
+@case("race", 400, 128)
+def first_block_waits_for_the_last(a, flags, fixed):
+    i = cuda.grid(1)
+    if i == 0:
+        while cuda.atomic.add(flags, 0, 0) == 0:
+            pass
+        a[0] = a[1]
+    if i == cuda.gridsize(1) - 1:
+        a[1] = 1
+        if fixed:
+            cuda.threadfence()
+        cuda.atomic.exch(flags, 0, 1)
+
+
+@case("uninitialized", 2, 32)
+def local_array(a, flags, fixed):
+    own = cuda.local.array(2, float32)
+    own[0] = 1
+    if fixed or cuda.grid(1) < 63:
+        own[1] = 1
+    a[cuda.grid(1)] = own[0] + own[1]
+
+
+@case("uninitialized", 1200, 32)
+def shared_memory_is_fresh_in_every_block(a, flags, fixed):
+    s = cuda.shared.array(32, float32)
+    if fixed or cuda.blockIdx.x < 1100:
+        s[cuda.threadIdx.x] = 1
+    cuda.syncthreads()
+    cuda.atomic.add(a, 0, s[0])
+
+
+@case("barrier-divergence", 2, 64)
+def ragged_loop_with_a_barrier(a, flags, fixed):
+    for _ in range(cuda.blockIdx.x if fixed else cuda.threadIdx.x, 100, 64):
+        cuda.syncthreads()
+
+
+@case("barrier-divergence", 2, 64)
+def a_barrier_in_each_branch(a, flags, fixed):
+    if (cuda.blockIdx.x if fixed else cuda.threadIdx.x) == 0:
+        cuda.syncthreads()
+    else:
+        cuda.syncthreads()
+
+
+@case("barrier-divergence", 1, 32)
+def shuffle_inside_a_guard(a, flags, fixed):
+    t = cuda.threadIdx.x
+    if t < 20:
+        a[t] = cuda.shfl_sync(0xFFFFF if fixed else FULL, t, 0)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_found_and_repaired(name):
+    kind, kernel, grid, block, size = CASES[name]
+    for fixed in (False, True):
+        arrays = np.zeros(size, np.int32), np.zeros(2, np.int32)
+        assert kinds(kernel, grid, block, *arrays, fixed) == (set() if fixed else {kind})
+
+
+@cuda.jit
+def copy(source, target):
+    if (i := cuda.grid(1)) < target.size:
+        target[i] = source[i]
+
+
+def test_aliased_arguments():
+    a = cuda.to_device(np.arange(65))
+    assert kinds(copy, 2, 32, a[1:], a[:-1]) == {"race"}
+    assert kinds(copy, 2, 32, a[32:], a[:32]) == set()
+
+
+def test_device_memory_is_followed_across_launches_and_copies():
+    a, out = cuda.device_array(64), np.zeros(64)
+    copy[1, 32](out, a[:32])
+    a[32:63].copy_to_device(out[:31])
+    assert kinds(copy, 2, 32, a, out) == {"uninitialized"}
+    assert out[63] != 0
+    a[63] = 0
+    assert kinds(copy, 2, 32, a, out) == set()
+
+
+def test_a_finding_is_printed_once_with_both_threads_and_lines(capsys):
+    @cuda.jit
+    def shift(a):
+        value = a[cuda.grid(1) + 1]
+        a[cuda.grid(1)] = value
+
+    for _ in range(3):
+        shift[2, 32](np.arange(65))
+    printed = capsys.readouterr().err
+    assert printed.count("Race on a[1] in global memory") == 1
+    for part in (
+        "thread 0 of block 0 reads",
+        "thread 1 of block 0 writes",
+        "value = a[",
+        "= value",
+    ):
+        assert part in printed
+
+
+@cuda.jit
+def scripted(script, a):
+    """Each turn a thread loads, stores, adds or idles; then its block may pass a barrier."""
+    i, total = cuda.grid(1), 0
+    for turn in range(script.shape[0]):
+        action, place, barrier = script[turn, i]
+        if action == 1:
+            total += a[place]
+        elif action == 2:
+            a[place] = 1000 * (1 + turn * 8 + i)
+        elif action == 3:
+            cuda.atomic.add(a, place, 1)
+        if barrier:
+            cuda.syncthreads()
+
+
+@given(
+    st.dictionaries(
+        st.tuples(st.integers(0, 3), st.integers(0, 5)),
+        st.tuples(st.integers(1, 3), st.integers(0, 1)),
+        max_size=6,
+    ),
+    st.lists(st.booleans(), min_size=4, max_size=4),
+)
+def test_races_match_a_comparison_of_every_pair(accesses, barriers):
+    script = np.zeros((4, 6, 3), np.int64)
+    script[:, :, 2] = np.array(barriers)[:, None]
+    for when, what in accesses.items():
+        script[when][:2] = what
+    expected = any(
+        i != j
+        and place == other_place
+        and (action != other or action == 2)
+        and not (i // 3 == j // 3 and any(barriers[turn:later]))
+        for (turn, i), (action, place) in accesses.items()
+        for (later, j), (other, other_place) in accesses.items()
+        if turn <= later
+    )
+    assert kinds(scripted, 2, 3, script, np.zeros(2, np.int64)) == ({"race"} if expected else set())

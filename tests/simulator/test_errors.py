@@ -1,0 +1,203 @@
+"""What the student sees when a launch is refused, fails or never ends."""
+
+import _thread
+import subprocess
+import sys
+import threading
+import traceback
+import tracemalloc
+
+import numpy as np
+import pytest
+from numba import float32
+
+import course
+from course import cuda
+from course.simulator import wire
+from course.simulator.limits import work_limit
+
+TILE = 16
+SIZES = [1, 2]
+TABLE = np.arange(4)
+
+
+def plain(x):
+    return x
+
+
+REFUSALS = {
+    "a[0] = plain(1)": "@cuda.jit(device=True)",
+    "a[0] = missing": "not defined",
+    "a[0] = SIZES[0]": "Python list",
+    "a[0] = np.sqrt(a[1])": "math.sqrt",
+    "a[0] = a + 1": "single elements",
+    "a[0] = a.shape[1]": "dimensions",
+    "a[0] = cuda.threadIdx": "cuda.threadIdx.x",
+    "a[0] = cuda.threadidx.x": "not defined",
+    "a[0] = a(1)": "not a function",
+    "a[0] = 1j": ".real",
+    "a[0] = a[1] >> 1": "whole numbers",
+    "a[0] = a.cumsum()[0]": "doesn't support",
+    "TABLE[0] = 1": "constant",
+    "x, y = cuda.grid(1)": "cuda.grid(2)",
+    "s = cuda.shared.array((TILE, TILE + 1), float32)": "PADDED",
+    "cuda.atomic.add(a[0], 0, 1)": "the array itself",
+    "cuda.atomic.exch(a, 0, 1)": "int32",
+    "cuda.atomic.ad(a, 0, 1)": "cuda.atomic.add?",
+    "cuda.syncthreads_count(a[0] > 1)": "int32(",
+    "x = a if a[0] else 1": "one type",
+    "print(f'{a[0]}')": "format",
+    "a[0] = later; later = 1": "before it has a value",
+}
+
+
+@pytest.mark.parametrize(("statement", "advice"), REFUSALS.items())
+def test_refusals_show_the_line_and_the_cure(statement, advice, tmp_path):
+    path = tmp_path / "student.py"
+    path.write_text(f"def kernel(a):\n    if a[0] > 5:\n        {statement}\n")
+    namespace = dict(globals(), float32=float32)
+    exec(compile(path.read_text(), path, "exec"), namespace)
+    with pytest.raises(course.KernelError) as caught:
+        cuda.jit(namespace["kernel"])[1, 1](np.zeros(4, np.float32))
+    assert f"line 3, in kernel:  {statement}" in str(caught.value)
+    assert advice in str(caught.value)
+    assert [frame.filename for frame in traceback.extract_tb(caught.tb)] == [__file__]
+
+
+def test_recursion_is_refused_as_unsupported():
+    @cuda.jit(device=True)
+    def depth(n):
+        return 1 if n == 0 else depth(n - 1)
+
+    with pytest.raises(course.KernelError, match="doesn't support recursion"):
+        cuda.jit(lambda: depth(2))[1, 1]()
+
+
+def test_out_of_bounds_names_everything():
+    @cuda.jit
+    def kernel(image):
+        x, y = cuda.grid(2)
+        image[y, x] = 1
+
+    with pytest.raises(course.KernelError) as caught:
+        kernel[(2, 1), (4, 4)](np.zeros((4, 7)))
+    for part in ("thread (3, 0) of block 1", "image[0, 7]", "(4, 7)", "image[y, x] = 1"):
+        assert part in str(caught.value)
+
+
+def test_a_misaligned_view_fails_as_on_the_gpu():
+    @cuda.jit
+    def kernel(data):
+        data[1:9].view(np.uint64)[0] = 1
+
+    with pytest.raises(course.KernelError, match="Misaligned"):
+        kernel[1, 1](np.zeros(16, np.uint8))
+
+
+@cuda.jit
+def forgets_to_step(a):
+    i = cuda.grid(1)
+    while i < a.size:
+        a[i] += 1
+
+
+@cuda.jit
+def never_unlocks(a):
+    while cuda.atomic.cas(a, 0, 0, 1) != 0:
+        pass
+
+
+@cuda.jit
+def counts_away(a):
+    i = 1
+    while i != 0:
+        i += 1
+
+
+@cuda.jit
+def absurd_range(a):
+    for i in range(10**15):
+        a[cuda.threadIdx.x] = i
+
+
+@pytest.mark.parametrize("kernel", [forgets_to_step, never_unlocks, counts_away, absurd_range])
+def test_endless_kernels_end(kernel, monkeypatch):
+    monkeypatch.setenv("COURSE_LOOP_LIMIT", "50000")
+    with pytest.raises(course.KernelError, match=r"never ends|endless") as caught:
+        kernel[1, 8](np.zeros(8, np.int64))
+    assert caught.value.line.text.split()[0] in ("while", "for")
+
+
+def test_a_work_limit_spans_launches():
+    kernel = cuda.jit(lambda a: None)
+    with pytest.raises(course.KernelError, match="more work"), work_limit(100):
+        for _ in range(1000):
+            kernel[1, 1](0)
+    kernel[1, 1](0)
+
+
+def test_interrupting_leaves_the_simulator_usable():
+    a = cuda.to_device(np.zeros(8, np.int64))
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        counts_away[1, 8](a)
+    never_unlocks[1, 1](a)
+    assert a[0] == 1
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        lambda: counts_away[(65535, 65535), 1024](0),
+        lambda: counts_away[0, 32](0),
+        lambda: counts_away[1, 32, 0, 10**6](0),
+        lambda: counts_away[1, 32, 128](0),
+        lambda: counts_away[1, 32]([1, 2]),
+        lambda: counts_away[1, 32](),
+        lambda: counts_away(0),
+        lambda: cuda.device_array((10**7, 10**7)),
+        lambda: cuda.to_device(np.zeros(8)[::2]),
+        lambda: cuda.to_device(np.zeros(8)).copy_to_host(np.zeros(8, np.float32)),
+        lambda: cuda.event().elapsed_time(cuda.event()),
+        lambda: cuda.grid(1),
+        lambda: wire.decode({"functions": [], "value": ["dtype", "O", False]}),
+    ],
+)
+def test_impossible_requests_are_refused(action):
+    with pytest.raises(course.KernelError):
+        action()
+
+
+def test_memory_does_not_grow_with_the_grid():
+    @cuda.jit
+    def kernel(total):
+        s = cuda.shared.array(256, float32)
+        s[cuda.threadIdx.x] = cuda.grid(1)
+        cuda.atomic.add(total, 0, s[cuda.threadIdx.x])
+
+    def peak(blocks):
+        tracemalloc.start()
+        kernel[blocks, 256](np.zeros(1))
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak(1024)
+    assert peak(16384) < 1.2 * peak(1024)
+
+
+def test_kernels_typed_at_the_prompt():
+    typed = """
+import numpy as np
+from course import cuda
+@cuda.jit
+def squares(out):
+    for i in range(cuda.grid(1), out.size, cuda.gridsize(1)):
+        out[i] = i * i
+
+out = np.zeros(5, int)
+squares[1, 2](out)
+print(out.tolist())
+"""
+    done = subprocess.run([sys.executable, "-i"], input=typed, capture_output=True, text=True)
+    assert done.stdout == "[0, 1, 4, 9, 16]\n", done.stderr
