@@ -12,6 +12,7 @@ from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from course.analyses.traced import Array, Assignment, Barrier, Step, Touch, TracedLaunch
@@ -98,8 +99,8 @@ class Tracer(Observer):
             if data.size <= MAX_COPIED:
                 array.before = data.flatten()
                 if memory.defined is not None:
-                    offsets = np.tensordot(data.strides, np.indices(data.shape), 1).ravel()
-                    array.defined = memory.defined[value.offset + offsets.astype(np.int64)]
+                    flags = as_strided(memory.defined[value.offset :], data.shape, data.strides)
+                    array.defined = flags.flatten()
             traced.arrays.append(array)
 
     def batch_started(self, batch: Batch) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from course.analyses.pages import counted
 from course.analyses.trace import Trace
 from course.analyses.traced import MAX_ENTRIES, Array, Log, Touch, TracedLaunch, extent
-from course.pictures import style
 from course.pictures.picture import PictureError
 from course.simulator.events import WARP, Dim3, Line
 
@@ -171,7 +171,7 @@ def shape_for(array: Array, shape: Any) -> tuple[int, ...]:
     try:
         return np.broadcast_to(0, array.size).reshape(shape).shape
     except (TypeError, ValueError):
-        size = style.count(array.size, "element")
+        size = counted(array.size, "element")
         raise PictureError(f"{array.name} has {size}, so its shape cannot be {shape!r}.") from None
 
 

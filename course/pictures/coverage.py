@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from course.analyses.pages import counted
 from course.analyses.traced import Array, Touch, TracedLaunch
 from course.pictures import choosing, style
 from course.pictures.picture import Picture, PictureError, drawing
@@ -51,8 +52,8 @@ class Coverage:
         launch, on = self.launch, self.threads_on
         threads = launch.blocks * launch.threads_per_block
         parts = [
-            f"{style.count(threads, 'thread')}, {threads - len(self.working):,} idle; "
-            f"{style.count(len(on), 'element')} of {self.array.name}"
+            f"{counted(threads, 'thread')}, {threads - len(self.working):,} idle; "
+            f"{counted(len(on), 'element')} of {self.array.name}"
         ]
         if never := int((on == 0).sum()):
             parts.append(f"{never:,} never {VERBS[self.kind]}")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from course.analyses.pages import counted
 from course.analyses.traced import TracedLaunch
 from course.pictures import choosing, style
 from course.pictures.picture import Picture, PictureError, drawing
@@ -18,8 +19,8 @@ def most_divergent_warp(launch: TracedLaunch, lanes: range) -> int:
     found = launch.steps.of(lanes)
     if not found:
         raise PictureError(f"These threads of {launch} ran nothing before the launch stopped.")
-    counted = [np.unique(step.lanes[part] // WARP, return_counts=True) for step, part in found]
-    warps, active = np.concatenate(counted, axis=1)
+    tallies = [np.unique(step.lanes[part] // WARP, return_counts=True) for step, part in found]
+    warps, active = np.concatenate(tallies, axis=1)
     present = np.minimum(launch.threads_per_block - warps % launch.warps_per_block * WARP, WARP)
     distinct, which = np.unique(warps, return_inverse=True)
     # Ties go to the warp that runs longest.
@@ -58,7 +59,7 @@ def lanes(
         lines, active = lines[:MAX_STEPS], active[:MAX_STEPS]
         summary = (
             f"{choosing.warp_name(traced, chosen)}: {'first ' * cut}"
-            f"{style.count(len(lines), 'step')}, mean {active.sum(axis=1).mean():.3g} lanes active"
+            f"{counted(len(lines), 'step')}, mean {active.sum(axis=1).mean():.3g} lanes active"
             f"{choosing.stopped_note(traced)}"
         )
         panel = _panel(lines, active, h, roomy=len(histories) == 1)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from course.analyses.pages import counted
 from course.analyses.trace import Trace
 from course.analyses.traced import TracedLaunch
-from course.pictures import choosing, style
+from course.pictures import choosing
 from course.pictures.flow_planes import planes_panel
 from course.pictures.flow_rows import rows_panel
 from course.pictures.picture import Picture, PictureError, drawing
@@ -98,7 +99,7 @@ def _some(found: list[Stage], stages: slice) -> list[Stage]:
     chosen = found[stages] if isinstance(stages, slice) else []
     if not 0 < len(chosen) <= MAX_STAGES:
         raise PictureError(
-            f"Of {style.count(len(found), 'stage')}, a picture holds 1 to {MAX_STAGES}. "
+            f"Of {counted(len(found), 'stage')}, a picture holds 1 to {MAX_STAGES}. "
             f"Choose some, as in stages=slice(0, {min(len(found), 6)}), or trace a smaller launch."
         )
     return chosen
@@ -127,4 +128,4 @@ def _summary(found: list[Stage]) -> str:
         "write": sum(len(stage.writes) - len(stage.atomics) for stage in found),
         "atomic": sum(len(stage.atomics) for stage in found),
     }
-    return ", ".join(style.count(n, noun) for noun, n in counts.items() if n)
+    return ", ".join(counted(n, noun) for noun, n in counts.items() if n)

@@ -129,6 +129,10 @@ def _draw_plane(
         users[row, column].append(thread)
     key = [style.IDLE, *(style.tint(colour, tone) for tone in TONES), style.HAZARD]
     sheet.raster(x, y, cell, cell, tones, key)
+    if len(shape := uses[0].place.shape) > 2:
+        starts = [i for i, row in enumerate(rows) if i and row % shape[-2] == 0]
+        levels = y + np.array(starts) * cell
+        sheet.lines(x - 2, levels, x + len(columns) * cell + 2, levels, style.INK)
     if cell >= 9 and sum(len(threads) > 1 for threads in users.values()) <= len(users) / 4:
         spots = list(users)
         names = [

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
+from course.analyses.pages import counted
 from course.pictures import style
 from course.pictures.axes import heading, labelled
 from course.pictures.picture import Picture, PictureError, drawing, new_figure
@@ -65,7 +66,7 @@ def images(
     smooth = any(max(p.shape) > SMALL and len(np.unique(p[::7, ::7])) > 4 for p in planes.values())
     alt = f"{'Heat maps' if heat else 'Grey pictures'}{' with histograms' * histograms}"
     alt = f"{alt}: {', '.join(planes)}. {title}".strip()
-    return Picture(figure, style.count(len(planes), "image"), alt, photograph=smooth)
+    return Picture(figure, counted(len(planes), "image"), alt, photograph=smooth)
 
 
 def _plane(array: Any, label: str) -> NDArray:

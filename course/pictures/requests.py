@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from course.analyses import requests as rules
 from course.analyses.counters import SECTOR_BYTES
+from course.analyses.pages import counted
 from course.analyses.traced import Touch, TracedLaunch
 from course.pictures import choosing, style
 from course.pictures.picture import Picture, PictureError, drawing
@@ -101,8 +102,8 @@ def sectors(
         lines = len(np.unique(request.offsets // LINE_BYTES))
         used, moved = len(np.unique(request.offsets)) * request.size, request.cost * SECTOR_BYTES
         summary = (
-            f"{request.describe()}: {style.count(request.cost, 'sector')} "
-            f"in {style.count(lines, 'cache line')}, "
+            f"{request.describe()}: {counted(request.cost, 'sector')} "
+            f"in {counted(lines, 'cache line')}, "
             f"{used:,} of {moved:,} bytes used ({used / moved:.0%})"
         )
         panel = _sectors_panel(request, SPAN / slots)
@@ -201,8 +202,8 @@ def banks(
         among = choosing.lanes_in(traced, traced.touches, block, warp)
         request = worst_request(traced, touches, among)
         conflicts = request.cost - request.least
-        summary = f"{request.describe()}: {style.count(request.cost, 'wavefront')}, "
-        summary += style.count(conflicts, "bank conflict") if conflicts else "no bank conflict"
+        summary = f"{request.describe()}: {counted(request.cost, 'wavefront')}, "
+        summary += counted(conflicts, "bank conflict") if conflicts else "no bank conflict"
         if len(np.unique(request.offsets // rules.WORD_BYTES)) < len(request.lanes):
             atomic = request.touch.kind == "atomic"
             summary += "; lanes on one word " + ("also take turns" if atomic else "share it")

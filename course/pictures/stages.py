@@ -128,13 +128,21 @@ def stages_of(launch: TracedLaunch, blocks: list[int], names: list[str] | None) 
     return _joined(ordered)
 
 
+def _completes(stage: Stage, last: Stage) -> bool:
+    """Whether `stage` writes what `last` only read.
+
+    Not if it is the same code again, as in a sort that swapped nothing, nor if it starts on other
+    arrays, as when a matrix product fetches its next tiles.
+    """
+    fresh = {use.place for use in stage.reads} - {use.place for use in (*last.reads, *stage.writes)}
+    return bool(stage.writes) and not (last.writes or fresh or last.sites & stage.sites)
+
+
 def _joined(stages: list[Stage]) -> list[Stage]:
     """`read; barrier; write` is one step of an algorithm, so it is drawn as one."""
     joined: list[Stage] = []
     for stage in stages:
-        last = joined[-1] if joined else None
-        # The same code running again, as in a sort that swapped nothing, is a step of its own.
-        if last and not last.writes and stage.writes and not last.sites & stage.sites:
+        if joined and _completes(stage, last := joined[-1]):
             stage.reads, stage.arrays = last.reads | stage.reads, last.arrays | stage.arrays
             stage.opening = joined.pop().opening
         joined.append(stage)

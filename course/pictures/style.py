@@ -105,7 +105,3 @@ def number(value: float) -> str:
     if 999.5 <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value:.3g}"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"

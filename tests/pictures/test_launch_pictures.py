@@ -222,3 +222,19 @@ def test_with_nothing_to_draw_the_error_says_why(draw):
         draw(nothing)
     with pytest.raises(CourseError, match=r"touch(es)? no"):
         draw(traced(nothing, 1, 1, ramp(1)))
+
+
+def test_using_a_tile_is_not_joined_to_fetching_the_next():
+    @cuda.jit
+    def tiles(a, out):
+        tile = cuda.shared.array(4, float32)
+        t, total = cuda.threadIdx.x, float32(0)
+        for start in range(0, 8, 4):
+            tile[t] = a[start + t]
+            cuda.syncthreads()
+            total += tile[3 - t]
+            cuda.syncthreads()
+        out[t] = total
+
+    found = stages(traced(tiles, 1, 4, ramp(8), ramp(4)))
+    assert [len(stage.writes) for stage in found] == [4, 0, 4, 4]

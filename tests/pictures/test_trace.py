@@ -126,3 +126,36 @@ def test_a_launch_that_fails_can_be_drawn_up_to_the_fault():
         add[1, 8](ramp(8), ramp(4), ramp(8))
     assert "stopped by an error" in pictures.lanes(trace).alt
     assert "error" in course.replay(trace).script["ending"]
+
+
+@cuda.jit(device=True)
+def doubled(x):
+    i = 2 * x
+    return i
+
+
+def test_a_replay_returns_from_a_call_to_the_line_that_stores():
+    @cuda.jit
+    def calling(out):
+        i = cuda.grid(1)
+        out[i] = doubled(i)
+
+    script = course.replay(traced(calling, 1, 2, ramp(2))).script
+    names = [name for step in script["steps"] for name, *_ in step.get("sets", ())]
+    last = script["steps"][-1]
+    assert names == ["i", "doubled: i"]
+    assert "out[i] =" in script["source"][last["row"]][1] and last["touches"][0][-1] == "0 2"
+
+
+def test_unwritten_elements_have_no_value_and_odd_arguments_do_no_harm():
+    @cuda.jit
+    def first(out, empty, scalar, pair):
+        out[1] = pair[0][0] + pair[1]
+
+    with course.trace() as trace:
+        out = cuda.device_array(6, np.float32)[::-2]
+        odd = (cuda.device_array(0), cuda.device_array(()), (np.ones(1), 2))
+        first[1, 1](out, *odd)
+        first[1, 1](out, *odd)
+    arrays = course.replay(trace, launch=1).script["arrays"]
+    assert {array["name"]: array["values"] for array in arrays}["out"] == ["", "3", ""]

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from course.analyses.pages import counted
 from course.analyses.trace import Trace
 from course.pictures import choosing, style
 from course.pictures.picture import PictureError, Shown
@@ -28,7 +29,7 @@ class Replay(Shown):
         colours = {**style.KINDS, "active": style.ACTIVE}
         variables = "".join(f"--{name}:{colour};" for name, colour in colours.items())
         return (
-            f'<div class="course-replay" style="{variables}">'
+            f'<div class="course-replay tex2jax_ignore mathjax_ignore" style="{variables}">'
             f'<img alt="{escape(alt)}" src="data:image/svg+xml;base64,{drawing}">'
             f'<script type="application/json">{data}</script>'
             f"<style>{_asset('replay.css')}</style><script>{_asset('replay.js')}</script></div>"
@@ -44,9 +45,7 @@ class Replay(Shown):
         Path(path).write_text(head + self.html, encoding="utf-8")
 
     def __repr__(self) -> str:
-        return (
-            f"<Replay of {self.script['title']}: {style.count(len(self.script['steps']), 'step')}>"
-        )
+        return f"<Replay of {self.script['title']}: {counted(len(self.script['steps']), 'step')}>"
 
 
 def replay(

@@ -121,7 +121,7 @@
     for (const [name, label] of [["active", "active"], ["load", "read"], ["store", "written"], ["atomic", "atomic"]]) {
       add(key, "span", `cr-${name}`, label);
     }
-    key.append("· never written. Keys: ← → Home End, and B for the next barrier.");
+    key.append(" A dot was never written. Keys: ← → Home End, and B for the next barrier.");
     const numbers = Object.entries(script.numbers).map(([name, value]) => `${name} = ${value}`);
     if (numbers.length) add(root, "div", "cr-note", `Arguments: ${numbers.join(", ")}.`);
     if (script.hidden.length) add(root, "div", "cr-note", `Too large to show: ${script.hidden.join(", ")}.`);

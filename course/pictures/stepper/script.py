@@ -1,12 +1,11 @@
 """What a replay plays: each step of a block, and what the step changes."""
 
-from bisect import bisect
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from course.analyses.traced import Array, Assignment, Touch, TracedLaunch
+from course.analyses.traced import Array, Assignment, Step, Touch, TracedLaunch
 from course.pictures import choosing
 from course.pictures.picture import PictureError
 from course.pictures.stages import first_values, short
@@ -20,6 +19,8 @@ MAX_SHARED = 2048  # elements of an array that is shown
 MAX_GLOBAL = 128
 FIGURES = 4  # few enough that the last bit, which may differ between machines, rarely shows
 
+Part = tuple[Any, slice]  # an event, and the block's part in it
+
 
 def script_of(launch: TracedLaunch, block: int) -> dict[str, Any]:
     lanes = launch.lanes_of(block)
@@ -29,12 +30,8 @@ def script_of(launch: TracedLaunch, block: int) -> dict[str, Any]:
     if not found:
         raise PictureError(f"Block {block} of {launch} had not started when the launch stopped.")
     end = min((log.events[-1].time for log in launch.logs if log.stopped), default=np.inf)
-    times = [step.time for step, _ in found]
-    effects: list[list[tuple[Any, slice]]] = [[] for _ in found]
-    happened: list[tuple[Any, slice]] = [*launch.assignments.of(lanes), *launch.touches.of(lanes)]
-    for event, part in sorted(happened, key=lambda pair: pair[0].time):
-        effects[max(0, bisect(times, event.time) - 1)].append((event, part))
-
+    happened: list[Part] = [*launch.assignments.of(lanes), *launch.touches.of(lanes)]
+    moments = _moments([*found, *happened])
     touched = {event.array for event, _ in happened if isinstance(event, Touch)}
     arrays = [array for array in launch.arrays if array in touched and _fits(array)]
     arrays.sort(key=lambda array: array.space != "shared")
@@ -42,15 +39,15 @@ def script_of(launch: TracedLaunch, block: int) -> dict[str, Any]:
     rows = {_where(line): row for row, line in enumerate(source)}
     steps: list[dict[str, Any]] = []
     changes = 0
-    for (step, part), caused in zip(found[:MAX_STEPS], effects, strict=False):
+    for step, part, caused in moments[:MAX_STEPS]:
         if changes > MAX_CHANGES or step.time > end:
             break
         changes += sum(each.stop - each.start for _, each in caused)
         threads = packed(step.lanes[part] - lanes.start)
         entry = {"row": rows.get(_where(step.line), -1), "threads": threads}
-        steps.append(entry | _changes(caused, lanes.start, arrays))
+        steps.append(entry | _changes(caused, lanes.start, arrays, launch.name))
     ending = "" if launch.finished else "An error stopped the launch here."
-    if len(steps) < len(found) or end < np.inf:
+    if len(steps) < len(moments) or end < np.inf:
         ending = "The replay ends here, but the block ran on. Trace a smaller launch to see it all."
     return {
         "title": f"{launch}, block {choosing.position(block, launch.grid)}",
@@ -62,6 +59,18 @@ def script_of(launch: TracedLaunch, block: int) -> dict[str, Any]:
         "steps": steps,
         "ending": ending,
     }
+
+
+def _moments(events: list[Part]) -> list[tuple[Step, slice, list[Part]]]:
+    """Each step, with what it causes. A line that a call returns to gets a second step."""
+    moments: list[tuple[Step, slice, list[Part]]] = []
+    for event, part in sorted(events, key=lambda pair: pair[0].time):
+        effect = isinstance(event, Assignment | Touch)
+        if not (effect and moments and moments[-1][0].line == event.line):
+            moments.append((event, part, []))
+        if effect:
+            moments[-1][2].append((event, part))
+    return moments
 
 
 def _where(line: Line) -> tuple[str, int]:
@@ -79,12 +88,15 @@ def _describe(array: Array) -> dict[str, Any]:
     return {"name": array.name, "space": array.space, "shape": shape, "values": values}
 
 
-def _changes(caused: list[tuple[Any, slice]], first: int, arrays: list[Array]) -> dict[str, Any]:
+def _changes(caused: list[Part], first: int, arrays: list[Array], kernel: str) -> dict[str, Any]:
     changes: dict[str, list[Any]] = {}
     for event, part in caused:
         if isinstance(event, Assignment):
             threads = packed(event.lanes[part] - first)
-            changes.setdefault("sets", []).append([event.name, threads, _texts(event.values[part])])
+            owner = f"{event.line.function}: " * (event.line.function != kernel)
+            changes.setdefault("sets", []).append(
+                [owner + event.name, threads, _texts(event.values[part])]
+            )
         elif event.array in arrays:
             lanes, elements = event.reach(part)
             values = event.values[part]

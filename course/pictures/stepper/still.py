@@ -7,6 +7,7 @@ from html import escape
 from itertools import groupby
 from typing import Any
 
+from course.analyses.pages import counted
 from course.pictures import style
 from course.pictures.stepper.script import unpacked
 
@@ -24,15 +25,17 @@ def still(script: dict[str, Any]) -> str:
             run = [thread for _, thread in group]
             bars.append(f"M{run[0]} {i}.5h{len(run)}")
         number, text = script["source"][step["row"]] if step["row"] >= 0 else ("", "")
-        code = escape(f"{number:>3} {text.removeprefix('    ')[:58]}")
+        code = escape(f"{number:>3} {text.removeprefix('    ')[:58]}").replace(
+            " ", "\N{NO-BREAK SPACE}"
+        )
         y = TOP + ROW * i + 11
-        captions.append(f'<text x="8" y="{y}">{i + 1:>3}</text><text x="298" y="{y}">{code}</text>')
+        captions.append(f'<text x="8" y="{y}">{i + 1}</text><text x="298" y="{y}">{code}</text>')
     rows = "".join(f"M0 {i}.5h{threads}" for i in range(len(steps)))
     more = len(script["steps"]) - len(steps)
-    foot = f"{style.count(more, 'more step')}. " * bool(more)
+    foot = f"{counted(more, 'more step')}. " * bool(more)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 28}" '
-        f'font-family="sans-serif" font-size="12" fill="{style.INK}" xml:space="preserve">'
+        f'font-family="sans-serif" font-size="12" fill="{style.INK}">'
         f'<rect width="100%" height="100%" fill="{style.PAPER}"/>'
         f'<text x="8" y="20" font-weight="bold" font-size="14">{escape(script["title"])}</text>'
         '<text x="8" y="37">The threads that run each step are green.</text>'
