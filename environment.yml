@@ -15,6 +15,7 @@ dependencies:
   - numpy>=2.0,<2.5  # numba-cuda, if you add the gpu extra, fails on 2.5.
   - pillow>=11.0
   - psutil>=6.0
+  - pygments>=2.17
   - scipy>=1.13
   - tqdm>=4.66
   # The OpenCL lesson, and a driver that runs it on the CPU.

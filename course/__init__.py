@@ -23,6 +23,7 @@ _HOMES = {
     "replay": "course.pictures",
     "run_on_gpu": "course.timing",
     "simulate": "course.backend",
+    "source": "course.pictures",
     "time": "course.timing",
     "trace": "course.analyses.trace",
 }

@@ -19,6 +19,7 @@ _HOMES = {
     "roofline": "limits",
     "sectors": "requests",
     "signal": "signals",
+    "source": "listing",
     "spectrum": "signals",
     "sweep": "charts",
     "timeline": "charts",
