@@ -34,6 +34,11 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"A simulated kernel has no `{name}`. docs/simulator.md lists what is left out."
+        )
+
     def __getitem__(self, configuration: Any) -> ConfiguredKernel:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise self._needs_configuration()

@@ -77,10 +77,7 @@ def _decode(data: Any) -> Any:
             case ["complex", real, imaginary]:
                 return complex(real, imaginary)
             case ["dtype", description, aligned]:
-                dtype = descr_to_dtype(rich(description))
-                if dtype.hasobject:
-                    raise ValueError("object arrays are not data")
-                return np.dtype(dict(dtype.fields), align=True) if aligned else dtype
+                return _dtype(rich(description), aligned)
             case ["list", parts]:
                 return [rich(part) for part in parts]
             case ["tuple", parts, fields]:
@@ -102,3 +99,11 @@ def _decode(data: Any) -> Any:
         function.names, function.defaults = dict(rich(names)), dict(rich(defaults))
         function.signatures = tuple(Signature(*signature) for signature in rich(signatures))
     return rich(data["value"])
+
+
+def _dtype(description: Any, aligned: bool) -> Any:
+    dtype: Any = descr_to_dtype(description)
+    if dtype.hasobject:
+        raise ValueError("object arrays are not data")
+    fields: Any = dict(dtype.fields or {})
+    return np.dtype(fields, align=True) if aligned else dtype

@@ -40,6 +40,12 @@ def test_device_memory_is_separate_but_mapped_memory_is_not():
     assert host.sum() == 8
 
 
+def test_simulated_events_give_no_time():
+    from course.simulator.cuda import event
+
+    assert np.isnan(event().elapsed_time(event()))
+
+
 def test_forall_covers_every_element():
     @cuda.jit
     def number(a):

@@ -288,6 +288,19 @@ def test_globals_freeze_at_the_first_launch():
     assert out[0] == 3
 
 
+def test_libdevice():
+    from course.simulator.cuda import libdevice
+
+    @cuda.jit
+    def kernel(out):
+        out[0], out[1] = libdevice.rsqrtf(3), libdevice.fmax(0.1, -2)
+
+    out = np.zeros(2)
+    with course.simulate():
+        kernel[1, 1](out)
+    assert out.tolist() == [1 / np.sqrt(np.float32(3)), 0.1]
+
+
 def test_print(capsys):
     @cuda.jit
     def kernel():

@@ -116,9 +116,9 @@ class Expressions(Builder):
                 self.test(operand, otherwise, then, next_)
             case ast.Compare(first, operators, others):
                 left = self.value(first)
-                for operator, other in zip(operators, others, strict=True):
+                for comparison, other in zip(operators, others, strict=True):
                     right = self.value(other)
-                    holds = self.emit(operator_name(operator), left, right)
+                    holds = self.emit(operator_name(comparison), left, right)
                     more = then if other is others[-1] else Block()
                     self.branch(holds, more, otherwise, next_ if more is then else more)
                     left = right
@@ -178,7 +178,8 @@ class Expressions(Builder):
             if isinstance(argument, ast.expr) and self.alias(scope, name, argument):
                 continue
             value = self.value(argument) if isinstance(argument, ast.expr) else argument
-            self.emit("copy", value, target=scope.prefix + name)
+            passing = "argument" if isinstance(callee, Function) else "copy"
+            self.emit(passing, value, target=scope.prefix + name)
         signatures = callee.signatures if isinstance(callee, Function) else ()
         if signatures:
             names = [scope.prefix + name for name in scope.function.parameters]

@@ -20,6 +20,7 @@ class Instruction:
     line: Line
     detail: Any = None  # a constant, an attribute's name, or the source text of an array
     keywords: tuple[str, ...] = ()  # names of the last operands
+    name: str = ""  # the variable that the source assigns the result to
 
 
 @dataclass(eq=False, slots=True)

@@ -98,6 +98,8 @@ class Lowering(Expressions):
     def _assign(self, target: ast.expr, value: str) -> None:
         match target:
             case ast.Name(name):
+                for last in self.block.instructions[-1:]:
+                    last.name = last.name or name
                 self.emit("copy", value, target=self.scope.prefix + name, detail=name)
             case ast.Tuple(items) | ast.List(items):
                 self.emit("unpack", value, detail=len(items))

@@ -1,10 +1,11 @@
 """Streams and events. The simulator does everything at once, so there is never a wait."""
 
+import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
-
-from course.simulator.errors import KernelError
 
 __all__ = [
     "default_stream",
@@ -34,6 +35,12 @@ class Stream:
         return "<simulated stream>"
 
 
+@cache
+def _explain_missing_time() -> None:
+    sys.stdout.flush()
+    print("The simulator has no GPU clock, so events measure NaN.", file=sys.stderr, flush=True)
+
+
 class Event:
     def record(self, stream: Any = 0) -> None: ...
 
@@ -45,10 +52,8 @@ class Event:
         return True
 
     def elapsed_time(self, evtend: "Event") -> float:
-        raise KernelError(
-            "The simulator has no GPU clock, so its events can't give a time.",
-            advice="course.time shows an H100's recorded times, and course.profile the counters.",
-        )
+        _explain_missing_time()
+        return math.nan
 
     def __repr__(self) -> str:
         return "<simulated event>"

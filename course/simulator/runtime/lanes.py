@@ -21,7 +21,7 @@ class Lanes:
 
     __slots__ = ("ids", "parent", "pick", "serial", "size")
 
-    def __init__(self, ids: Ints, parent: int = -1, pick: Ints | None = None) -> None:
+    def __init__(self, ids: Ints, parent: int = -1, pick: Any = None) -> None:
         self.ids, self.size = ids, ids.size
         self.serial = next(_serials)
         self.parent, self.pick = parent, pick  # which set these came from, and where in it

@@ -70,7 +70,7 @@ def add_axis(
     outside = 0
     has_offsets = offsets.size > 0
     for lane in range(index.size):
-        i = np.int64(index[lane])
+        i: Any = np.int64(index[lane])
         i += wrap & (i >> 63)
         outside |= i | (extent - 1 - i)
         out[lane] = base + i * stride + (offsets[lane] if has_offsets else 0)

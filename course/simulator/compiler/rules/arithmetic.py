@@ -41,7 +41,7 @@ def _integer_power(base: Any, exponent: Any) -> Any:
 def operate(context: Context, *operands: Type, name: str = "") -> Call:
     name = name or context.instruction.operation.removeprefix("operator.")
     function = getattr(operator, name)
-    if name in ("eq", "ne") and all(isinstance(kind, Static) for kind in operands):
+    if name in ("eq", "ne") and all(type(getattr(k, "value", None)) is str for k in operands):
         return known(function(*operands))
     if name == "add" and all(isinstance(kind, Tuple) for kind in operands):
         return Call(Tuple(sum((getattr(kind, "items", ()) for kind in operands), ())), function)

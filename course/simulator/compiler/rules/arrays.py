@@ -32,7 +32,7 @@ def attribute(context: Context, base: Type) -> Call:
             unit = np.int64(1 if name == "size" else dtype.itemsize)
             return scalar(I64, lambda view: math.prod(view[2], start=unit))
         case Array(dtype, ndim), "ndim" | "itemsize":
-            return known(ndim if name == "ndim" else dtype.itemsize)
+            return known(ndim, literal=True) if name == "ndim" else known(dtype.itemsize)
         case Array(dtype), "dtype":
             return Call(Static(dtype))
         case Array(), "T":
@@ -61,6 +61,11 @@ def attribute(context: Context, base: Type) -> Call:
 def type_limits(context: Context, kind: Type) -> Call:
     dtype = _element_type(kind)
     return Call(Static(np.finfo(dtype) if dtype.kind in "fc" else np.iinfo(dtype)))
+
+
+@rule("numpy.dtype")
+def named_type(context: Context, kind: Type) -> Call:
+    return Call(Static(_element_type(kind)))
 
 
 def _element_type(kind: Type) -> types.DType:
@@ -92,10 +97,7 @@ def declare(context: Context, shape: Type, dtype: Type, alignment: Type | None =
     if min(extent, default=0) <= 0 and not is_dynamic:
         raise Refusal(f"A {space} array can't have the shape {extent}.")
     element = _element_type(dtype)
-    name = instruction.line.text.partition("=")[0].strip()
-    declaration = Declaration(
-        space, name if name.isidentifier() else space, element, extent, instruction.line
-    )
+    declaration = Declaration(space, instruction.name or space, element, extent, instruction.line)
     root = context.root("dynamic" if is_dynamic else instruction, declaration)
     strides = _packed_strides(extent, element.itemsize)
 
@@ -165,7 +167,7 @@ def reshape(context: Context, base: Type, first: Type, *others: Type) -> Call:
         packed = _packed_strides(shape, array.dtype.itemsize)
         if any(np.any((a != b) & (n > 1)) for a, b, n in zip(strides, packed, shape, strict=True)):
             raise unsupported("reshaping an array that isn't C-contiguous").at(line)
-        wanted = [np.int64(size) for size in (given[0] if is_packed else given)]
+        wanted: list[Any] = [np.int64(size) for size in (given[0] if is_packed else given)]
         rest = math.prod(shape) // abs(math.prod(wanted))
         new = tuple(if_uniform(np.where(size < 0, rest, size)[()]) for size in wanted)
         if np.any(math.prod(new) != math.prod(shape)):

@@ -13,7 +13,7 @@ from course.simulator.compiler import types
 from course.simulator.compiler.context import Call, Context
 from course.simulator.compiler.rules.registry import rule
 from course.simulator.compiler.types import Array, Scalar, Static, Tuple, Type
-from course.simulator.errors import KernelError, Refusal, unsupported
+from course.simulator.errors import Refusal, unsupported
 from course.simulator.events import AccessKind, Site
 from course.simulator.runtime import access
 from course.simulator.runtime.lanes import map_leaves
@@ -96,6 +96,10 @@ def set_item(context: Context, base: Type, index: Type, value: Type) -> Call:
         )
     else:
         part = _subview(context, base, index, name)
+    if isinstance(value, Array) and not value.is_record:
+        raise Refusal("A kernel can't copy a whole array at once.", "Loop over the elements.")
+    if isinstance(value, Tuple) and getattr(part.type, "ndim", 0):
+        raise unsupported("assigning a tuple to a slice", "Assign its items one by one.")
     select: Any = part.run
     fill = assign_all(context, part.type, value, name)
     write: Any = fill.run
@@ -121,7 +125,7 @@ def store_site(
 
 
 def assign_all(context: Context, target: Any, value: Type, name: str) -> Call:
-    """Store a number in every element of a view, or copy an array or record into it."""
+    """Store a number in every element of a view, or copy a record into it, field by field."""
     if not isinstance(value, Array):
         site = store_site(context, target, value, name)
 
@@ -131,7 +135,7 @@ def assign_all(context: Context, target: Any, value: Type, name: str) -> Call:
 
         return Call(types.NONE, fill, (None, target.dtype), machine=True)
     if (value.dtype, value.ndim) != (target.dtype, target.ndim):
-        raise unsupported(f"assigning {value} to {target}", "Copy the elements in a loop.")
+        raise Refusal(f"`{name}` holds {target.dtype}, so it can't take {value.dtype}.")
     if target.dtype.names:
         pairs: list[Any] = [
             (_field_view(target, field, name), _field_view(value, field, name))
@@ -148,13 +152,8 @@ def assign_all(context: Context, target: Any, value: Type, name: str) -> Call:
     store = store_site(context, target, Scalar(value.dtype), name)
 
     def copy_elements(machine: Any, view: Any, source: Any) -> None:
-        if np.any(
-            np.not_equal(*np.split(np.array(np.broadcast_arrays(0, *view[2], 0, *source[2])), 2))
-        ):
-            raise KernelError("The two sides of this assignment differ in shape.", store.line)
-        loaded = [(i, access.load(machine, load, source, i)) for i in access.indices(load, source)]
-        for index, numbers in loaded:
-            access.store(machine, store, view, index, numbers)
+        for index in access.indices(load, source):
+            access.store(machine, store, view, index, access.load(machine, load, source, index))
 
     return Call(types.NONE, copy_elements, machine=True)
 

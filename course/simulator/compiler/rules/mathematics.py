@@ -70,6 +70,32 @@ def binary(context: Context, x: Type, y: Type) -> Call:
     return scalar(dtype, BINARY[name], dtype, dtype)
 
 
+_LIBDEVICE = {
+    **{name.partition(".")[2]: f for name, f in (UNARY | BINARY).items()},
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "exp10": lambda x: 10**x,
+    "rint": np.rint,
+    "fmin": np.fmin,
+    "fmax": np.fmax,
+}
+LIBDEVICE = {
+    f"cuda.libdevice.{spelt}": (function, dtype)
+    for name, function in _LIBDEVICE.items()
+    for spelt, dtype in ((name, F64), (f"{name}f", F32), (f"fast_{name}f", F32))
+    if name not in (*_TESTS, "degrees", "radians", "gamma")
+}
+
+
+@rule(*LIBDEVICE)
+def library_function(context: Context, *operands: Type) -> Call:
+    function, dtype = LIBDEVICE[context.instruction.operation]
+    wanted = getattr(function, "nin", 2 if function is _remainder else 1)
+    if len([number(context, kind, "biuf") for kind in operands]) != wanted:
+        raise Refusal(f"`{spelling(context)}` takes {wanted} numbers.")
+    context.count(dtype)
+    return scalar(dtype, function, *[dtype] * wanted)
+
+
 @rule("math.ldexp")
 def load_exponent(context: Context, x: Type, exponent: Type) -> Call:
     dtype = _precision(context, x)
@@ -185,4 +211,8 @@ def select(context: Context, test: Type, chosen: Type, otherwise: Type) -> Call:
             "Convert them, as in float32(0).",
         )
     context.count(dtype)
-    return scalar(dtype, lambda test, a, b: np.where(test, a, b)[()], BOOL)
+
+    def choose(test: Any, chosen: Any, otherwise: Any) -> Any:
+        return np.where(test, chosen, otherwise)[()]
+
+    return scalar(dtype, choose, BOOL)

@@ -47,7 +47,7 @@ def apply_rule(context: Context, operands: list[types.Type]) -> Call:
     if call.machine or call.run is None or not isinstance(call.type, types.Scalar):
         return call
     context.arithmetic = arithmetic  # a compiler works constants out, so they cost nothing
-    values = [getattr(kind, "value", None) for kind in operands]
+    values: list[Any] = [getattr(kind, "value", None) for kind in operands]
     for place, dtype in enumerate(call.casts):
         if dtype is not None:
             values[place] = cast(values[place].dtype, dtype)(values[place])
@@ -70,7 +70,7 @@ def unknown(name: str) -> Refusal:
     if library == "numpy":
         if hasattr(math, last):
             return Refusal(f"A kernel can't call `np.{last}`.", f"Use math.{last}.")
-        if last in ("sum", "min", "max", "mean", "prod", "any", "all"):
+        if last in ("sum", "min", "max", "mean", "prod", "any", "all", "ndindex", "nditer"):
             return unsupported(f"`np.{last}` in a kernel", "Loop over the elements.")
         return Refusal(
             f"A kernel can't call `np.{last}`: most of NumPy works only on the host.",
@@ -84,6 +84,8 @@ def unknown(name: str) -> Refusal:
         if close:
             return Refusal(f"There is no `{name}`.", f"Did you mean {close[0]}?")
         return unsupported(f"`{name}` in a kernel")
+    if last in ("isinstance", "type", "iter", "next", "hash", "map", "filter", "any", "all"):
+        return unsupported(f"`{last}` in a kernel")
     return Refusal(f"A kernel can't call `{_short(name)}`.", "Do that part on the host.")
 
 

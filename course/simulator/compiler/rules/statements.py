@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def constant(context: Context) -> Call:
         if isinstance(value, np.ndarray | np.void | DeviceNDArray):
             return context.global_array(value, name)
         if isinstance(value, int | float | complex | np.number | np.bool_):
-            call = known(value, literal=isinstance(value, int | np.integer))
+            call = known(value, literal=isinstance(value, int))
             return call.type, call.value
         if isinstance(value, tuple):
             return types.of_tuple(value, describe)
@@ -44,7 +45,7 @@ def constant(context: Context) -> Call:
             raise Refusal(f"{problem}.", advice)
         if isinstance(value, Symbol) and value.name.startswith("cuda.") and value.name not in RULES:
             if any(index.startswith(f"{value.name}.") for index in INDICES):
-                raise Refusal(f"`{name}` has three parts.", f"Choose one, such as {name}.x.")
+                raise unsupported(f"`{name}` as a whole", f"Choose an axis, such as {name}.x.")
             raise unknown(value.name)
         return Static(value), None
 
@@ -55,6 +56,12 @@ def constant(context: Context) -> Call:
 @rule("copy")
 def copy(context: Context, value: Type) -> Call:
     return Call(value, same)
+
+
+@rule("argument")
+def argument(context: Context, value: Type) -> Call:
+    """Numba compiles a device function apart from its caller, so no literal reaches it."""
+    return Call(replace(value, literal=False) if isinstance(value, Scalar) else value, same)
 
 
 @rule("step")
