@@ -1,7 +1,8 @@
 """Hooks in numba-cuda, installed once a GPU is chosen.
 
-They turn failed launches into KernelErrors, hand launches to the bridge while it is open, and
-take turns on the GPU under `course record`. The `gpu` extra pins the version that they fit.
+They turn failed launches into KernelErrors, hand launches to the bridge while it is open, pass
+device arrays quickly, and take turns on the GPU under `course record`. The `gpu` extra pins the
+version that they fit.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from numba import cuda
 from numba.cuda import dispatcher
 from numba.cuda.core import config
 from numba.cuda.cudadrv import driver
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from course.backend import sharing
 from course.errors import CourseError
@@ -50,6 +52,7 @@ def install() -> None:
     _wrap(dispatcher.CUDADispatcher, "call", _call)
     _wrap(dispatcher.CUDADispatcher, "__call__", _unconfigured)
     _wrap(dispatcher.ForAll, "__call__", _for_all)
+    _wrap(dispatcher._Kernel, "_prepare_args", _flatten_argument)
     _wrap(driver.Driver, "_check_cuda_python_error", _check_status)
     for name, direction in COPIES.items():
         _wrap(driver, name, partial(_copy, direction))
@@ -105,6 +108,16 @@ def _call(original: Any, kernel: Any, args: tuple[Any, ...], launch: Any) -> Non
         raise
     except Exception as error:
         raise _refusal(error, kernel, shape, args) from None
+
+
+def _flatten_argument(
+    original: Any, kernel: Any, kind: Any, value: Any, stream: Any, copies: Any, flat: list[Any]
+) -> None:
+    """A device array needs none of the checks that take most of a launch's time on the host."""
+    if type(value) is not DeviceNDArray or kernel.extensions:
+        return original(kernel, kind, value, stream, copies, flat)
+    pointer = value._strided_memory_view_shim.ptr
+    flat += (0, 0, value.size, value.dtype.itemsize, pointer, *value.shape, *value.strides)
 
 
 def _for_all(original: Any, self: Any, *args: Any) -> None:

@@ -98,7 +98,7 @@ def set_item(context: Context, base: Type, index: Type, value: Type) -> Call:
         part = _subview(context, base, index, name)
     if isinstance(value, Array) and not value.is_record:
         raise Refusal("A kernel can't copy a whole array at once.", "Loop over the elements.")
-    if isinstance(value, Tuple) and getattr(part.type, "ndim", 0):
+    if isinstance(value, Tuple) and isinstance(part.type, Array) and part.type.ndim:
         raise unsupported("assigning a tuple to a slice", "Assign its items one by one.")
     select: Any = part.run
     fill = assign_all(context, part.type, value, name)

@@ -70,7 +70,7 @@ def binary(context: Context, x: Type, y: Type) -> Call:
     return scalar(dtype, BINARY[name], dtype, dtype)
 
 
-_LIBDEVICE = {
+_LIBDEVICE: dict[str, Callable[..., Any]] = {
     **{name.partition(".")[2]: f for name, f in (UNARY | BINARY).items()},
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "exp10": lambda x: 10**x,
