@@ -7,6 +7,7 @@ import builtins
 import enum
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,10 @@ from course.simulator.events import Line
 from course.simulator.source import RECOVERED, parse, source_of
 
 _CUDA_MODULES = ("course.simulator.cuda", "numba.cuda")
+# numba-cuda knows most of its names only as attributes of the module.
+_NEEDS_PREFIX = re.compile(
+    r"cuda\.(?!grid(size)?$|syncthreads|shfl|(all|any|eq|ballot)_sync|cg|libdevice|literal|random)"
+)
 _LIBRARIES = ("math", "cmath", "operator", "builtins", "numpy")
 
 
@@ -141,7 +146,10 @@ def describe(kernel: Any, seen: dict[Any, Function]) -> Function:
     for path in _paths(function.tree.body):
         if path[0] in scope and path[0] not in code.co_varnames + code.co_cellvars:
             name, value = _follow(path, scope[path[0]])
-            function.names[name] = _freeze(value, seen)
+            frozen = _freeze(value, seen)
+            if isinstance(frozen, Symbol) and name == path[0] and _NEEDS_PREFIX.match(frozen.name):
+                frozen = Opaque("a part of `cuda` under a name of its own")
+            function.names[name] = frozen
     for name, parameter in inspect.signature(python, follow_wrapped=False).parameters.items():
         if parameter.default is not parameter.empty:
             function.defaults[name] = _freeze(parameter.default, seen)

@@ -229,7 +229,8 @@ def test_found_and_repaired(name):
 
 @cuda.jit
 def copy(source, target):
-    if (i := cuda.grid(1)) < target.size:
+    i = cuda.grid(1)
+    if i < target.size:
         target[i] = source[i]
 
 

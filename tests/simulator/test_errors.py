@@ -17,6 +17,7 @@ from course.simulator import wire
 from course.simulator.limits import work_limit
 
 TILE = 16
+THREAD = cuda.threadIdx
 SIZES = [1, 2]
 TABLE = np.arange(4)
 
@@ -39,6 +40,8 @@ REFUSALS = {
     "a[0] = a[1] >> 1": "whole numbers",
     "a[0] = a.cumsum()[0]": "doesn't support",
     "a[:2] = a[2:]": "Loop over",
+    "a[0] = (x := 1)": "line of its own",
+    "a[0] = THREAD.x": "starting with `cuda.`",
     "TABLE[0] = 1": "constant",
     "x, y = cuda.grid(1)": "cuda.grid(2)",
     "s = cuda.shared.array((TILE, TILE + 1), float32)": "PADDED",

@@ -18,15 +18,22 @@ def run(kernel, grid, block, args):
     return [a.copy_to_host() for a in args if hasattr(a, "copy_to_host")], findings
 
 
-@pytest.mark.parametrize("name", recorded("semantics"))
-def test_semantics(name):
-    case, expected = load("semantic_cases")["CASES"][name], recorded("semantics")[name]
+@pytest.mark.parametrize(
+    ("cases", "records", "name"),
+    [
+        (cases, records, name)
+        for cases, records in [("semantic_cases", "semantics"), ("edge_cases", "edges")]
+        for name in recorded(records)
+    ],
+)
+def test_semantics(cases, records, name):
+    case, expected = load(cases)["CASES"][name], recorded(records)[name]
     if "error" in expected:
         with pytest.raises(course.KernelError):
             run(*case)
     else:
         arrays, findings = run(*case)
-        np.testing.assert_array_equal(arrays[-1], expected["output"])
+        np.testing.assert_array_equal(arrays[-1], np.array(expected["output"], arrays[-1].dtype))
         assert findings == []
 
 

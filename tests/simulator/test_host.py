@@ -49,7 +49,8 @@ def test_simulated_events_give_no_time():
 def test_forall_covers_every_element():
     @cuda.jit
     def number(a):
-        if (i := cuda.grid(1)) < a.size:
+        i = cuda.grid(1)
+        if i < a.size:
             a[i] = i
 
     a = cuda.device_array(3000, np.int32)
@@ -57,32 +58,30 @@ def test_forall_covers_every_element():
     np.testing.assert_array_equal(a.copy_to_host(), np.arange(3000))
 
 
-UPDATES = {
-    "add": np.add,
-    "sub": np.subtract,
-    "max": np.maximum,
-    "min": np.minimum,
-    "and_": np.bitwise_and,
-    "or_": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
+UPDATES = np.add, np.subtract, np.maximum, np.minimum, np.bitwise_and, np.bitwise_or, np.bitwise_xor
+
+
+@cuda.jit
+def every_update(bins, values):
+    t = cuda.threadIdx.x
+    place = t % 2, t % 3
+    cuda.atomic.add(bins[0], place, values[t])
+    cuda.atomic.sub(bins[1], place, values[t])
+    cuda.atomic.max(bins[2], place, values[t])
+    cuda.atomic.min(bins[3], place, values[t])
+    cuda.atomic.and_(bins[4], place, values[t])
+    cuda.atomic.or_(bins[5], place, values[t])
+    cuda.atomic.xor(bins[6], place, values[t])
 
 
 @pytest.mark.parametrize("dtype", ["i4", "u4", "i8"])
-@pytest.mark.parametrize("name", UPDATES)
-def test_atomics(name, dtype):
-    update = getattr(cuda.atomic, name)
-
-    @cuda.jit
-    def kernel(bins, values):
-        t = cuda.threadIdx.x
-        update(bins, (t % 2, t % 3), values[t])
-
+def test_atomics(dtype):
     values = np.random.default_rng(0).integers(-(2**40), 2**40, 50).astype(dtype)
-    bins = values[:6].reshape(2, 3) ^ 0x55
+    bins = values[:42].reshape(7, 2, 3) ^ 0x55
     expected, t = bins.copy(), np.arange(50)
-    UPDATES[name].at(expected, (t % 2, t % 3), values)
-    kernel[1, 50](bins, values)
+    for update, part in zip(UPDATES, expected, strict=True):
+        update.at(part, (t % 2, t % 3), values)
+    every_update[1, 50](bins, values)
     np.testing.assert_array_equal(bins, expected)
 
 

@@ -176,6 +176,10 @@ def test_records(align):
     bodies = np.zeros(40, dtype)
     bodies["tag"], bodies["place"] = np.arange(40), 0.5
     copies = cuda.device_array_like(bodies)
+    if not align:
+        with pytest.raises(course.KernelError, match="align=True"):
+            kernel[2, 20](bodies, copies)
+        return
     kernel[2, 20](bodies, copies)
     np.testing.assert_array_equal(bodies["mass"], np.arange(40) + 0.5)
     np.testing.assert_array_equal(bodies["place"][:, 2], np.arange(40))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from course.simulator import limits
-from course.simulator.capture import Function, Symbol, dotted
+from course.simulator.capture import Function, Opaque, Symbol, dotted
 from course.simulator.compiler.ir import Block, Exit, Instruction
 from course.simulator.errors import unsupported
 
@@ -112,5 +112,5 @@ class Builder:
                 value = names[name]
                 if isinstance(value, Symbol):
                     return True, Symbol(".".join([value.name, *path[used:]]))
-                return used == len(path), value
+                return used == len(path) or isinstance(value, Opaque), value
         return False, None

@@ -36,17 +36,18 @@ def cast(source: types.DType, target: types.DType) -> Convert:
     if source.kind == "c" and target.kind not in "cb":
         raise Refusal(f"A {source} can't become a {target}.", "Take its .real, .imag or abs().")
     if source.kind == "f" and target.kind in "iu":
-        return _saturating(target)
+        return _saturating(source, target)
     if np.can_cast(source, target) or target.kind in "fc":
         return target.type  # as fast as astype on arrays, and much faster on scalars
     return lambda values: values.astype(target)
 
 
-def _saturating(target: types.DType) -> Convert:
+def _saturating(source: types.DType, target: types.DType) -> Convert:
     """A GPU clamps a float to the integer's range, but has no conversion narrower than 16 bits."""
     wide = np.dtype(f"{target.kind}{max(target.itemsize, 2)}")
     low, high = np.iinfo(wide).min, np.iinfo(wide).max
-    for_nan = np.uint64(2**63 if wide.itemsize == 8 else 0).astype(wide)
+    top_bit = np.uint64(1 << 8 * wide.itemsize - 1).astype(wide)
+    for_nan = top_bit if 8 in (source.itemsize, wide.itemsize) else wide.type(0)
 
     def convert(values: Any) -> Any:
         result = values.astype(wide)

@@ -83,10 +83,8 @@ class Expressions(Builder):
                 return self._choice(test, chosen, otherwise)
             case ast.BoolOp(operator, operands_):
                 return self._short_circuit(isinstance(operator, ast.And), operands_)
-            case ast.NamedExpr(ast.Name(name), inner):
-                value = self.value(inner)
-                self.emit("copy", value, target=self.scope.prefix + name, detail=name)
-                return value
+            case ast.NamedExpr():
+                raise Refusal("numba-cuda can't compile `:=`.", "Assign on a line of its own.")
             case ast.Call(ast.Name("__item__"), [items_, turn]):
                 return self.emit("item", self.value(items_), self.value(turn), detail="the items")
             case ast.Call():

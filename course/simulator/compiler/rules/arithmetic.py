@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,11 @@ def _integer_remainder(left: Any, right: Any) -> Any:
     if right.ndim or not left.ndim or right <= 0:
         return left % right
     return left - left // right * right if right & (right - 1) else left & (right - 1)
+
+
+def _float_division(function: Any, left: Any, right: Any) -> Any:
+    """A GPU multiplies the quotient back, so an infinite divisor gives NaN."""
+    return function(left, right) - (right - right)
 
 
 def _integer_power(base: Any, exponent: Any) -> Any:
@@ -66,6 +71,8 @@ def operate(context: Context, *operands: Type, name: str = "") -> Call:
         return scalar(result, lambda base, _: base * base, result)
     if result.kind in "iu":
         function = {"mod": _integer_remainder, "pow": _integer_power}.get(name, function)
+    elif name in ("floordiv", "mod"):
+        function = partial(_float_division, function)
     return scalar(result, function, *[result] * len(operands))
 
 

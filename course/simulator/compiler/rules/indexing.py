@@ -164,6 +164,11 @@ def _field_view(array: Array, field: str, name: str) -> Call:
         choices = f"Its fields are {', '.join(fields)}." if fields else ""
         raise Refusal(f"`{name}` is {array}, which has no `{field}`.", choices)
     dtype, start = fields[field][:2]
+    if start % dtype.alignment or array.dtype.itemsize % dtype.alignment:
+        raise Refusal(
+            f"The field `{field}` of `{name}` is not aligned, and a GPU needs it to be.",
+            "Make the record type with np.dtype([...], align=True).",
+        )
     inner = np.empty(dtype.shape, dtype.base)
     grain = math.gcd(array.grain, start, dtype.base.itemsize)
     kind = replace(array, dtype=dtype.base, ndim=array.ndim + inner.ndim, grain=grain)

@@ -184,7 +184,9 @@ def leading_zeros(context: Context, x: Type) -> Call:
 
 @rule("cuda.ffs")
 def first_set_bit(context: Context, x: Type) -> Call:
-    context.count(number(context, x, "iu"))
+    context.count(dtype := number(context, x, "iu"))
+    if dtype.itemsize < 4:
+        raise Refusal(f"`cuda.ffs` needs 32 or 64 bits, not {dtype}.", "Convert with int32(x).")
     return scalar(U32, lambda x: np.uint32(_bit_length(x & -x)))
 
 

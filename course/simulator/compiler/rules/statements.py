@@ -19,6 +19,7 @@ from course.simulator.errors import KernelError, Refusal, unsupported
 
 ADVICE = {
     "not defined": "Check its spelling, and run the cell or import that defines it.",
+    "a part of `cuda` under a name of its own": "Spell it out, starting with `cuda.`.",
     "a plain Python function": "Put @cuda.jit(device=True) above its definition.",
 }
 
