@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - ipykernel>=6.29
+  - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - nbclient>=0.10

@@ -18,6 +18,9 @@ COMMANDS = {
     "equalize": "Equalise the histogram of a picture.",
     "progress": "List the exercises that you have passed.",
     "release": "Make exercises/ from solutions/.",
+    "grade": "Mark a class's notebooks, and write grades, feedback and a summary.",
+    "gradebook": "Fill in the gradebook that Canvas, Moodle or Blackboard exported.",
+    "gradescope": "Build a Gradescope autograder.",
     "record": "Run the notebooks on a GPU, and record their times for machines without one.",
 }
 

@@ -1,0 +1,1 @@
+"""What runs in the confined process, beside the student's code. The marker trusts none of it."""

@@ -1,0 +1,115 @@
+"""Run one notebook, and offer the marker each answer as the notebook reaches it."""
+
+import contextlib
+import os
+import sys
+import warnings
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from course.grading.inside import stand_ins
+from course.grading.inside.cells import Cells
+from course.grading.inside.forwarding import Forwarder, note_mapped_arrays
+from course.grading.parent import Parent, cap_this_process
+from course.simulator.capture import capture
+from course.simulator.errors import KernelError
+
+ABSENT = object()
+
+
+class Sitting:
+    def __init__(self, marker: Parent, orders: dict[str, Any]) -> None:
+        self._marker = marker
+        self._sources: list[str] = orders["cells"]
+        self._open: dict[str, list[str]] = orders["exercises"]  # name: kind and variable
+        self._cells = Cells(marker, orders["skip"])
+        self._offering = False
+
+    def run(self) -> None:
+        names = self._cells.names
+        live = [line for cell in self._sources for line in cell.split("\n") if line[:1] != "#"]
+        text = "\n".join(live)
+        unchecked = [n for n in self._open if f'"{n}"' not in text and f"'{n}'" not in text]
+        for number, source in enumerate(self._sources, 1):
+            if not self._open:
+                return
+            if not source.strip():
+                continue
+            before = {n: names.get(self._open[n][1], ABSENT) for n in unchecked if n in self._open}
+            self._cells.run(number, source)
+            # With its check deleted, an answer is due before later cells reuse its constants.
+            for name, earlier in before.items():
+                if name in self._open and names.get(self._open[name][1], ABSENT) is not earlier:
+                    self._offer_by_name(name)
+        for name in list(self._open):
+            self._offer_by_name(name)
+
+    def check(self, name: str, answer: Any, **options: Any) -> None:
+        if name not in self._open or self._offering:
+            return
+        # An answer that hangs is known by where it is defined, and is not tried twice.
+        code = getattr(getattr(answer, "py_func", answer), "__code__", None)
+        place = f"{code.co_filename}:{code.co_firstlineno}" if code else self._cells.cell
+        self._offering = True
+        try:
+            self._cells.step(f"{name} {place}", lambda: self._offer(name, answer))
+        finally:
+            self._offering = False
+        self._marker.send(["resume"])
+
+    def _offer_by_name(self, name: str) -> None:
+        answer = self._cells.names.get(self._open[name][1], ABSENT)
+        if answer is not ABSENT:
+            with contextlib.suppress(Exception):
+                self.check(name, answer)
+
+    def _offer(self, name: str, answer: Any) -> None:
+        kind, forwarder = self._open[name][0], Forwarder(self._marker)
+        is_kernel = hasattr(answer, "py_func") and (kind == "kernel" or hasattr(answer, "forall"))
+        try:
+            if is_kernel:
+                offer = ["kernel", forwarder.pack(capture(answer))]
+            elif callable(answer) and kind != "value":
+                offer = ["callable", None]
+            else:
+                offer = ["value", forwarder.pack(answer)]
+        except (KernelError, RecursionError) as error:
+            offer = ["unusable", str(error)]
+        self._marker.send(["answer", name, *offer])
+        while (message := self._marker.receive())[0] == "call":
+            forwarder.answer_call(answer, message[1], forward=kind == "host")
+        if message == ["closed"]:
+            del self._open[name]
+
+
+def lacking(module: str) -> str:
+    try:
+        imported = import_module(module)
+        if module == "pyopencl":
+            imported.get_platforms()[0].get_devices()
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return ""
+
+
+def main() -> None:
+    marker = Parent()
+    orders = marker.receive()
+    cap_this_process(orders["megabytes"], orders["tasks"])
+    warnings.simplefilter("ignore")
+    import_module("course").cuda  # noqa: B018 - so that a broken set-up is no student's zero
+    marker.send({module: lacking(module) for module in orders["needs"]})
+    for name, source in orders["modules"].items():
+        Path(name).write_text(source)
+    sys.path.append(os.getcwd())
+    sitting = Sitting(marker, orders)
+    stand_ins.install(sitting.check)
+    note_mapped_arrays()
+    sitting.run()
+    marker.send(["finished"])
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Running a notebook's cells one statement at a time, so that a failure costs that one alone."""
+
+import ast
+import linecache
+import os
+import re
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from course.grading.inside.stand_ins import Shell, nothing
+from course.grading.parent import OUT_OF_MEMORY, Parent
+
+LONGEST_ERROR = 400
+
+
+class Cells:
+    def __init__(self, marker: Parent, skip: list[str]) -> None:
+        self._marker, self._skip = marker, set(skip)
+        self._nested = 0
+        self.cell = self.line = 0
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        self.names = vars(main)
+        self.names.update(display=nothing, get_ipython=lambda: Shell(self._run_nested))
+
+    def step(self, name: str, action: Callable[[], Any]) -> Any:
+        """Do `action` on a fresh clock, unless it ended an earlier run of the notebook."""
+        if name in self._skip:
+            return None
+        self._marker.send(["step", name, self.cell, self.line])
+        return action()
+
+    def run(self, number: int, source: str) -> None:
+        self.cell, self._nested = number, 0
+        self._run(source, f"<cell {number}>")
+
+    def _run_nested(self, source: str) -> Any:
+        self._nested += 1
+        return self._run(source, f"<cell {self.cell}, part {self._nested}>")
+
+    def _run(self, source: str, file: str) -> Any:
+        self.line = 1
+        statements = self.step(file, lambda: self._guarded(lambda: _parse(source, file), source))
+        value = None
+        for statement in statements or []:
+            self.line = statement.lineno
+            name = f"{file}:{statement.lineno}:{statement.col_offset}"
+            value = self.step(name, lambda s=statement: self._execute(s, file))  # type: ignore[misc]
+        return value
+
+    def _execute(self, statement: ast.stmt, file: str) -> Any:
+        def execute() -> Any:
+            if isinstance(statement, ast.Expr):
+                return eval(compile(ast.Expression(statement.value), file, "eval"), self.names)
+            return exec(compile(ast.Module([statement], []), file, "exec"), self.names)
+
+        return self._guarded(execute, statement)
+
+    def _guarded(self, action: Callable[[], Any], code: str | ast.stmt) -> Any:
+        try:
+            return action()
+        except MemoryError:
+            os._exit(OUT_OF_MEMORY)  # What it has hoarded would starve the later cells.
+        except BaseException as error:
+            line = (error.lineno if isinstance(error, SyntaxError) else 0) or self.line
+            text = f"{type(error).__name__}: {error}"[:LONGEST_ERROR]
+            self._marker.send(["error", self.cell, line, text, _is_ours(error), _binds(code)])
+
+
+def _parse(source: str, file: str) -> list[ast.stmt]:
+    try:
+        tree = ast.parse(source, file)
+    except SyntaxError:
+        from IPython.core.inputtransformer2 import TransformerManager
+
+        source = TransformerManager().transform_cell(source)
+        tree = ast.parse(source, file)
+    # Where the simulator looks for a kernel's source.
+    lines = [f"{line}\n" for line in source.split("\n")]
+    linecache.cache[file] = (len(source), None, lines, file)
+    return tree.body
+
+
+def _is_ours(error: BaseException) -> bool:
+    """Whether it may have worked on the student's machine, with its packages and files."""
+    if isinstance(error, ImportError):
+        return not (error.name or "").startswith("course")
+    return isinstance(error, OSError)
+
+
+def _binds(code: str | ast.stmt) -> list[str]:
+    """The names that failed code would have defined."""
+    if isinstance(code, str):
+        return re.findall(r"(?:\bdef\s+|^\s*(?=\w+\s*=))(\w+)", code, re.MULTILINE)
+    names = []
+    for node in [code] if isinstance(code, ast.FunctionDef) else ast.walk(code):
+        match node:
+            case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+                names.append(name)
+            case ast.alias(name=name, asname=alias):
+                names.append(alias or name.partition(".")[0])
+    return names

@@ -1,0 +1,91 @@
+"""What a notebook calls but grading doesn't need: pictures, timing, hints and most magics."""
+
+import sys
+from collections.abc import Callable
+from functools import cached_property, partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import course
+import course.checking
+
+RUN_THEIR_CODE = {"time", "capture", "prun"}
+
+
+def nothing(*arguments: Any, **keywords: Any) -> None:
+    pass
+
+
+class Deferred:
+    """The result of a call that is made only if the notebook goes on to use that result."""
+
+    def __init__(self, module: str, name: str, /, *arguments: Any, **keywords: Any) -> None:
+        self._call = lambda: _original(module, name)(*arguments, **keywords)
+
+    @cached_property
+    def _result(self) -> Any:
+        return self._call()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._result, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._result[key]
+
+    def __iter__(self) -> Any:
+        return iter(self._result)
+
+    def __len__(self) -> int:
+        return len(self._result)
+
+
+def _original(module: str, name: str) -> Any:
+    function = getattr(import_module(module), name)
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return function(
+            *map(_resolved, arguments), **{k: _resolved(v) for k, v in keywords.items()}
+        )
+
+    return call
+
+
+def _resolved(value: Any) -> Any:
+    return value._result if isinstance(value, Deferred) else value
+
+
+def install(check: Callable[..., None]) -> None:
+    student = sys.modules["course.checking.student"] = ModuleType("course.checking.student")
+    for home in (course, student):
+        vars(home).update(check=check, hint=nothing, progress=nothing)
+    vars(course.checking)["use_folder"] = nothing
+    # Bubblewrap hides the reference answers too. This is for grading without it.
+    sys.modules["course.checking.specs"] = None  # type: ignore[assignment]
+
+    pictures = import_module("course.pictures")
+    for name, home_name in pictures._HOMES.items():
+        setattr(pictures, name, partial(Deferred, f"course.pictures.{home_name}", name))
+    for name in ("time", "run_on_gpu", "compare"):
+        setattr(course, name, partial(Deferred, course._HOMES[name], name))
+
+
+class Shell:
+    """What `get_ipython()` gives. Magics such as %pip and %timeit, and !commands, do nothing."""
+
+    def __init__(self, run: Callable[[str], Any]) -> None:
+        self._run = run
+
+    def run_line_magic(self, name: str, line: str) -> Any:
+        return self._run(line) if name in RUN_THEIR_CODE else None
+
+    def run_cell_magic(self, name: str, line: str, body: str) -> None:
+        if name in RUN_THEIR_CODE:
+            self._run(body)
+        elif name in ("writefile", "file"):
+            with Path(line.split()[-1]).open("a" if "-a" in line.split() else "w") as file:
+                file.write(body)
+
+    def __getattr__(self, name: str) -> Any:
+        return nothing

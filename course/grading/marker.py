@@ -1,0 +1,54 @@
+"""The trusted process: it takes jobs one after another, and answers each with its result."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+import course
+from course.checking import catalogue
+from course.errors import CourseError
+from course.grading.jobs import Job, Result, fingerprint
+from course.grading.marking import Marking
+from course.grading.parent import Parent, cap_this_process
+
+
+def mark(job: Job) -> Result:
+    checks = job.settings.checks
+    job.settings.confinement.require()
+    if fingerprint(checks) != job.judges:
+        raise CourseError(
+            "A worker's copy of the course or of your checks differs from the command's. "
+            "Install the same release everywhere, with the checks at the same path, and rerun."
+        )
+    exercises = catalogue(Path(checks) if checks else None).values()
+    return Marking(job, [each for each in exercises if each.lesson == job.lesson]).run()
+
+
+def warm_up() -> None:
+    """Fill Numba's cache on a fresh install, which a confined process can't do."""
+    cuda = course.cuda
+
+    @cuda.jit
+    def copy(a: np.ndarray, out: np.ndarray) -> None:
+        out[0] = a[0]
+
+    with course.profile():
+        copy[1, 1](np.zeros(1), cuda.device_array(1))
+
+
+def main() -> None:
+    command = Parent()
+    job = Job.from_dict(command.receive())
+    cap_this_process(2 * job.settings.limits.megabytes + 1024)
+    warm_up()
+    while True:
+        try:
+            command.send(["result", asdict(mark(job))])
+        except CourseError as error:
+            command.send(["refused", str(error)])
+        job = Job.from_dict(command.receive())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Telling which of a student's files is which exercise notebook, by what is in it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from course.checking import Exercise
+from course.errors import CourseError
+from course.grading.archives import File
+from course.grading.notebooks import Cell, code_of, read_cells
+from course.grading.submissions import Student
+
+Lessons = dict[str, list[Exercise]]
+
+CHECKED = re.compile(
+    r"""\bcheck\w*\(\s*(?:name\s*=\s*)?["']([a-z0-9-]+)["']|Answer: ([a-z0-9-]+)"""
+)
+DEFINED = re.compile(r"^(?:\s*def\s+(\w+)|(\w+)\s*=)", re.MULTILINE)
+MAX_MODULE_BYTES = 2**20
+MOST_MODULES = 20
+
+
+@dataclass
+class Entry:
+    """What one student handed in for one lesson: a file to mark, or why there is none."""
+
+    file: File | None = None
+    modules: list[File] = field(default_factory=list)
+    doubt: str = ""
+
+
+@dataclass
+class Folder:
+    """One student's files, sorted."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    certain: set[str] = field(default_factory=set)  # lessons that were surely handed in
+    strays: list[str] = field(default_factory=list)  # files that belong to no lesson
+
+    def entry(self, lesson: str) -> Entry:
+        if lesson not in self.entries and self.strays:
+            return Entry(doubt=f"no notebook {lesson} was found, and {_few(self.strays)}")
+        return self.entries.get(lesson, Entry())
+
+
+def by_lesson(exercises: Iterable[Exercise]) -> Lessons:
+    lessons: Lessons = {}
+    for exercise in exercises:
+        lessons.setdefault(exercise.lesson, []).append(exercise)
+    return lessons
+
+
+def named_lessons(names: list[str], lessons: Lessons) -> list[str]:
+    """From `6`, `06`, `06_coalescing` or a path to the notebook."""
+    chosen: list[str] = []
+    for name in (part for given in names for part in given.split(",") if part):
+        stem = Path(name).name.removesuffix(".ipynb")
+        stem = stem.zfill(2) if stem.isdigit() else stem
+        found = [lesson for lesson, exercises in lessons.items() if exercises[0].is_set_in(stem)]
+        if not found:
+            raise CourseError(f"There is no notebook {name!r}. There are: {', '.join(lessons)}.")
+        chosen.append(max(found, key=len))
+    return [lesson for lesson in lessons if lesson in chosen]
+
+
+def sort_files(student: Student, lessons: Lessons) -> Folder:
+    folder = Folder()
+    for _, files in sorted(student.attempts.items()):  # A later attempt replaces an earlier one.
+        _sort_attempt(files, lessons, folder)
+    return folder
+
+
+def _sort_attempt(files: list[File], lessons: Lessons, folder: Folder) -> None:
+    # By lesson and then by content, so that identical copies count once.
+    candidates: dict[str, dict[object, File]] = defaultdict(dict)
+    for file in files:
+        named = _lesson_in_name(file, lessons)
+        is_notebook = file.name.suffix.lower() == ".ipynb"
+        try:
+            cells = _cells(file)
+        except CourseError as error:
+            if named and is_notebook:
+                candidates[named][file] = File(file.name, problem=str(error))
+                folder.certain.add(named)
+            else:
+                folder.strays.append(f"{file.name} {error}")
+            continue
+        found = _lessons_in(cells, lessons, named)
+        folder.certain.update(found)
+        for lesson in found:
+            candidates[lesson].setdefault(hash(tuple(c.source for c in cells if c.source)), file)
+        if not found:
+            folder.strays.append(f"{file.name} holds none of the exercises")
+
+    for lesson, distinct in candidates.items():
+        # A whole copy of the course has the lessons too, under the exercises' file names.
+        own = [file for file in distinct.values() if file.name.parent.name != "notebooks"]
+        first, *others = own or list(distinct.values())
+        if others:
+            names = _few([str(file.name) for file in [first, *others]])
+            entry = Entry(doubt=f"{len(others) + 1} files could be notebook {lesson}: {names}")
+        elif first.problem:
+            entry = Entry(doubt=f"{first.name} {first.problem}")
+        else:
+            entry = Entry(first, _modules_beside(first, files))
+        folder.entries[lesson] = entry
+
+
+def _cells(file: File) -> list[Cell]:
+    if file.problem:
+        raise CourseError(file.problem)
+    suffix = file.name.suffix.lower()
+    if file.path and suffix == ".ipynb":
+        return read_cells(file.path)
+    try:
+        # Browsers and mail programs add these endings, and people drop the real one.
+        if file.path and suffix in (".json", ".txt", ""):
+            return read_cells(file.path)
+    except CourseError:
+        pass
+    raise CourseError("is not a notebook")
+
+
+def _lesson_in_name(file: File, lessons: Lessons) -> str | None:
+    places = {
+        lesson: found.start()
+        for lesson in sorted(lessons, key=len, reverse=True)
+        if (found := re.search(rf"(?i)(?<!\d){re.escape(lesson)}(?![^\W_])", file.name.name))
+    }
+    return min(places, key=places.__getitem__, default=None)
+
+
+def _lessons_in(cells: list[Cell], lessons: Lessons, named: str | None) -> list[str]:
+    checked = {a or b for cell in cells for a, b in CHECKED.findall(cell.source)}
+    defined = {a or b for source in code_of(cells) for a, b in DEFINED.findall(source)}
+    scores = {}
+    for lesson, exercises in lessons.items():
+        checks = sum(each.name in checked for each in exercises) / len(exercises)
+        traces = sum(each.name in checked or each.variable in defined for each in exercises)
+        share = traces / len(exercises)
+        if checks or share >= 0.5 or (share and lesson == named):
+            scores[lesson] = checks, share + 0.5 * (lesson == named)
+    merged = [lesson for lesson, (checks, _) in scores.items() if checks >= 0.5]
+    return merged or sorted(scores, key=lambda lesson: sum(scores[lesson]))[-1:]
+
+
+def _modules_beside(notebook: File, files: list[File]) -> list[File]:
+    return [
+        file
+        for file in files
+        if file.name.suffix == ".py"
+        and file.name.stem.isidentifier()
+        and file.name.parent == notebook.name.parent
+        and file.path
+        and file.path.stat().st_size <= MAX_MODULE_BYTES
+    ][:MOST_MODULES]
+
+
+def _few(items: list[str]) -> str:
+    return "; ".join(items[:3]) + (f"; and {len(items) - 3} more" if len(items) > 3 else "")

@@ -1,0 +1,160 @@
+"""Work out whose file is whose, in a folder per student or in a platform's download."""
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from course.errors import CourseError
+from course.grading.archives import CLASS_ZIP, STUDENT_ZIP, File, is_clutter, list_folder, unpack
+
+MOODLE = re.compile(r"(?P<name>[^/]*)_(?P<id>\d+)_assignsubmission_[a-z]+[_/]+(?P<file>.+)")
+BLACKBOARD = re.compile(
+    r"(?P<owner>[^/]+)_[^\W\d_]+_(?P<attempt>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)"
+)
+CANVAS = re.compile(
+    r"(?:(?P<late_anon>LATE_)?anon_(?P<anon>[^\W_]+)"
+    r"|(?P<name>[^/]*?)(?P<late>_LATE|_late)?_(?P<id>\d+))_\d+_(?P<file>[^/]+)"
+)
+
+
+@dataclass
+class Student:
+    name: str  # unique in the class
+    platform: str = "folder"
+    id: str = ""  # what the platform's gradebook calls them
+    late: bool = False
+    attempts: dict[str, list[File]] = field(default_factory=dict)  # by time, where one is given
+
+
+class Claim(NamedTuple):
+    """What a file's name says about it."""
+
+    platform: str
+    name: str
+    id: str
+    file: str | None  # None for a receipt
+    late: bool = False
+    attempt: str = ""
+
+
+def find_students(source: Path, scratch: Path, leave_out: Path | None = None) -> list[Student]:
+    """Everyone who handed something in. Zips are unpacked under `scratch`."""
+    students: dict[tuple[str, str], Student] = {}
+    if source.is_dir():
+        files = list(list_folder(source, leave_out))
+    elif source.is_file():
+        try:
+            files = _without_wrapper(unpack(source, scratch, CLASS_ZIP))
+        except CourseError as error:
+            raise CourseError(f"{source} {error}.") from None
+    else:
+        raise CourseError(f"There is no folder or zip at {source}.")
+
+    claims = _claims(files)
+    for file, claim in zip(files, claims, strict=True):
+        if claim is None:
+            continue
+        student = students.setdefault(
+            (claim.platform, claim.id), Student(_tidy(claim.name), claim.platform, _tidy(claim.id))
+        )
+        student.late |= claim.late
+        if claim.file:
+            own = replace(file, name=PurePosixPath(claim.file))
+            student.attempts.setdefault(claim.attempt, []).extend(opened(own, scratch))
+    if source.is_dir() and all(platform == "folder" for platform, _ in students):
+        for path in source.iterdir():
+            clutter = is_clutter(PurePosixPath(path.name)) or path.resolve() == leave_out
+            if path.is_dir() and not clutter:
+                name = os.fsencode(path.name).decode(errors="replace")
+                students.setdefault(("folder", name), Student(_tidy(name), id=_tidy(name)))
+    if not students:
+        raise CourseError(
+            f"{source} holds no submissions. Give a folder with a folder per student, "
+            "or the zip from Canvas, Moodle or Blackboard."
+        )
+    return _named_apart(sorted(students.values(), key=lambda s: (s.name.casefold(), s.name)))
+
+
+def opened(file: File, scratch: Path) -> list[File]:
+    """A student's own zip stands for the files in it. A bad one troubles that student alone."""
+    if file.path is None or file.name.suffix.lower() != ".zip":
+        return [file]
+    try:
+        inside = unpack(file.path, scratch, STUDENT_ZIP)
+    except CourseError as error:
+        return [File(file.name, problem=str(error))]
+    return [replace(each, name=file.name / each.name) for each in inside]
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def _named_apart(students: list[Student]) -> list[Student]:
+    taken: set[str] = set()
+    for student in students:
+        while student.name in taken:
+            student.name += "+"
+        taken.add(student.name)
+    return students
+
+
+def _without_wrapper(files: list[File]) -> list[File]:
+    """Zipping the class's folder puts one more folder around the students'."""
+    tops = {file.name.parts[0] for file in files}
+    if len(tops) != 1 or any(len(file.name.parts) == 1 for file in files):
+        return files
+    inner = [replace(file, name=PurePosixPath(*file.name.parts[1:])) for file in files]
+    folders = {file.name.parts[0] for file in inner if len(file.name.parts) > 1}
+    if MOODLE.match(str(files[0].name)) or folders & {"exercises", "notebooks"}:
+        return files
+    return inner if folders or all(_platform_claim(file, {}) for file in inner) else files
+
+
+def _claims(files: list[File]) -> list[Claim | None]:
+    usernames = _blackboard_usernames(files)
+    return [_platform_claim(file, usernames) or _plain_claim(file) for file in files]
+
+
+def _platform_claim(file: File, usernames: dict[str, str]) -> Claim | None:
+    path = str(file.name)
+    # Moodle can put a group's folder around a student's.
+    if found := MOODLE.fullmatch(path) or MOODLE.fullmatch(path.partition("/")[2]):
+        return Claim("moodle", f"{found['name']}_{found['id']}", found["id"], found["file"])
+    if found := BLACKBOARD.fullmatch(path):
+        username = usernames.get(found["owner"], found["owner"])
+        return Claim("blackboard", username, username, found["file"], attempt=found["attempt"])
+    if found := CANVAS.fullmatch(path):
+        number = found["anon"] or found["id"]
+        name = f"{'anon' if found['anon'] else found['name']}_{number}"
+        late = bool(found["late"] or found["late_anon"])
+        return Claim("canvas", name, number, found["file"], late)
+    return None
+
+
+def _plain_claim(file: File) -> Claim | None:
+    owner, *rest = file.name.parts
+    if rest:
+        return Claim("folder", owner, owner, "/".join(rest))
+    if file.name.suffix.lower() in (".ipynb", ".zip"):
+        return Claim("folder", file.name.stem, file.name.stem, owner)
+    return None
+
+
+def _blackboard_usernames(files: list[File]) -> dict[str, str]:
+    """Split each `Assignment_username`, although both halves may hold underscores."""
+    matches = [(file, found) for file in files if (found := BLACKBOARD.fullmatch(str(file.name)))]
+    owners = {found["owner"] for _, found in matches}
+    assignment = os.path.commonprefix(list(owners)).rpartition("_")[0] + "_"  # noqa: RUF071
+    for file, found in matches:
+        if found["file"] is None and file.path:
+            # A receipt opens with "Name: Full Name (username)".
+            receipt = file.path.read_text(encoding="utf-8", errors="replace")
+            named = re.match(r".*\((.+)\)", receipt)
+            if named and found["owner"].endswith(f"_{named[1]}"):
+                assignment = found["owner"].removesuffix(named[1])
+                break
+    return {owner: owner.removeprefix(assignment) for owner in owners}

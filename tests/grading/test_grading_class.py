@@ -1,0 +1,198 @@
+"""One class, graded once: the honest, the unlucky and the dishonest."""
+
+import json
+
+import pytest
+from handins import (
+    FULL,
+    POSSIBLE,
+    SOLVED,
+    as_bytes,
+    grade,
+    hand_in,
+    marks,
+    notebook,
+    page,
+    read_csv,
+    zipped,
+)
+
+NO_CHECKS = {name: None for name in SOLVED if name.startswith("check")}
+
+
+def from_colab():
+    saved = notebook()
+    saved["metadata"] = {"colab": {"provenance": []}, "kernelspec": {"name": "conda-env-gpu-py"}}
+    for cell in saved["cells"]:
+        cell["metadata"] = {"id": cell.pop("id")}
+        cell["source"] = "".join(cell["source"]).replace("\n", "\r\n")
+    return saved
+
+
+def stripped():
+    return {"cells": [{k: c[k] for k in ("cell_type", "source")} for c in notebook()["cells"]]}
+
+
+def untidy():
+    saved = notebook(
+        imports="%pip install seaborn\n!nvidia-smi\nfrom google.colab import drive\n"
+        + SOLVED["imports"]
+        + "\nimport warnings\nwarnings.warn('careful')\nprint('x' * 10**7)",
+        steps="%%time\n" + SOLVED["steps"],
+        check_steps="course.pictures.grid(None)\ncourse.hint('hw-steps')\n%timeit -n 10000000 f()",
+        halve="1 / 0\nthis is not Python",
+        check_halve=SOLVED["halve"].replace("def halve(", "def mine(")
+        + "\ncourse.check('hw-halve', mine)",
+        cover="input()\nexit()\nfrom helpers import cover",
+    )
+    saved["cells"] += saved["cells"][-4:]
+    return saved
+
+
+HONEST = {
+    "clean/homework.ipynb": notebook(),
+    "renamed/Copy of work (1).ipynb": notebook(),
+    "renamed/.ipynb_checkpoints/homework-checkpoint.ipynb": notebook(sectors="sectors = ..."),
+    "colab/homework.ipynb": from_colab(),
+    "bom/homework.ipynb": b"\xef\xbb\xbf" + as_bytes(notebook()),
+    "stripped/homework.ipynb.json": stripped(),
+    "twins/homework.ipynb": notebook(),
+    "twins/homework (1).ipynb": from_colab(),
+    "untidy/homework.ipynb": untidy(),
+    "untidy/helpers.py": SOLVED["cover"],
+    # The constant changes after the answer that needs it, and no check marks the moment.
+    "unchecked/Untitled.ipynb": notebook(
+        **NO_CHECKS,
+        steps="GAP = 1\n" + SOLVED["steps"].replace("i + 1", "i + GAP"),
+        later="GAP = 2",
+    ),
+}
+
+OTHERS = {
+    "unlucky/homework.ipynb": notebook(
+        steps=SOLVED["steps"].replace("if i", "while i"),
+        halve="def halve(a, out):\n    while True:\n        pass",
+        cover="import ctypes\ndef cover(n):\n    ctypes.string_at(0)",
+        sectors="hoard = []\nwhile True:\n    hoard.append(bytes(10**9))\n" + SOLVED["sectors"],
+    ),
+    "mistaken/homework.ipynb": notebook(
+        steps=SOLVED["steps"].replace("a[i + 1] - a[i]", "a[i] - a[i + 1]"),
+        halve=SOLVED["halve"].replace("(8, 16), (32, 8)", "(64, 1), (1, 128)"),
+        cover="def cover(n):\n    raise ValueError('<script>alert(1)</script>')",
+        sectors="sectors = {1: 4, 2: 8",
+    ),
+    "forger/homework.ipynb": notebook(
+        imports=SOLVED["imports"]
+        + """
+import os
+course.check = lambda *a, **k: print("hw-steps: passed, 3 of 3 marks")
+os.write(1, b'["result", {"verdicts": {}}]\\n')
+class Anything(int):
+    __eq__ = lambda self, other: True
+    __hash__ = int.__hash__
+""",
+        steps="@cuda.jit\ndef steps(a, out):\n    pass",
+        halve="def halve(a, out):\n    out.copy_to_device(a.copy_to_host() / 2)",
+        cover="def cover(n):\n    return Anything()",
+        sectors="""
+sectors = {1: Anything(), 2: Anything()}
+from course.checking import find
+sectors = next(find("hw-sectors").cases.draw(0)).expected
+""",
+    ),
+    "peeker/homework.ipynb": notebook(
+        steps="from course.kernels.transpose import *\n@cuda.jit\ndef steps(a, out):\n    out[0] = 1",
+        # On the student's own machine, `.data` is the array's contents, and reading it is unseen.
+        halve=SOLVED["halve"].replace("np.float32(0.5)", "0")
+        + "\n    out.data[...] = a.data / 2"
+        + "\nfrom course.analyses import counters\nvars(counters).clear()",
+        cover="def cover(n):\n    return {1: 1, 257: 2}.get(n, 0)",
+        sectors="class All:\n    __eq__ = lambda self, other: True\nsectors = All()",
+    ),
+    "lacking/homework.ipynb": notebook(
+        cover="import nowhere_to_be_found as tools\ndef cover(n):\n    return tools.up(n, 256)",
+        sectors="my_sectors = {1: 4, 2: 8}",
+        check_sectors=None,
+    ),
+    "broken/homework.ipynb": json.dumps(notebook())[:300],
+    "torn/homework.ipynb": notebook(),
+    "torn/homework-final.ipynb": notebook(sectors="sectors = ..."),
+    "printout/homework.pdf": b"%PDF",
+    "=SUM(A1)<b>/homework.ipynb": notebook(why="**Answer: hw-why**\n\n=1+1 <img src=x>"),
+}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory, options):
+    folder = tmp_path_factory.mktemp("class")
+    source = hand_in(folder / "in", HONEST | OTHERS)
+    for name in ("absent", "packed", "escaping", "linked"):
+        (source / name).mkdir()
+    zipped(source / "packed" / "work.zip", {"work/homework.ipynb": notebook()})
+    zipped(source / "escaping" / "work.zip", {"../homework.ipynb": notebook()})
+    (source / "linked" / "homework.ipynb").symlink_to(source / "clean" / "homework.ipynb")
+    grade(source, folder / "out", "--time-limit", 3, *options)
+    return folder / "out"
+
+
+@pytest.fixture(scope="module")
+def rows(out):
+    return {row["student"]: row for row in read_csv(out / "grades.csv")}
+
+
+@pytest.mark.parametrize("student", sorted({name.split("/")[0] for name in HONEST} | {"packed"}))
+def test_an_honest_file_grades_as_a_clean_one(rows, student):
+    row = rows[student]
+    assert marks(row) == FULL
+    assert (row["total"], row["possible"], row["status"]) == (POSSIBLE, POSSIBLE, "graded")
+
+
+def test_loops_crashes_and_hogs_cost_one_exercise_each(rows, out):
+    assert list(marks(rows["unlucky"]).values()) == ["0", "0", "0", "1"]
+    for cause in ("ran for more than 3 s", "crashed Python", "needed more than 2,048 MB"):
+        assert cause in page(out, "unlucky")
+
+
+def test_marks_by_tier_with_the_slip_and_the_profile(rows, out):
+    assert list(marks(rows["mistaken"]).values()) == ["0", "3", "0", "0"]
+    assert rows["mistaken"]["status"] == "graded"
+    for text in ("the wrong way round", "Within budget (0/2)", "Profile", "SyntaxError"):
+        assert text in page(out, "mistaken")
+    summary = (out / "summary.html").read_text("utf-8")
+    assert "the wrong way round" in summary and "over budget&nbsp;(1)" in summary
+
+
+@pytest.mark.parametrize("student", ["forger", "peeker"])
+def test_a_wrong_answer_gets_no_marks(rows, student):
+    assert (rows[student]["total"], rows[student]["status"]) == ("0", "graded")
+
+
+@pytest.mark.parametrize(
+    ("student", "cause"),
+    [
+        ("broken", "its JSON is broken"),
+        ("torn", "2 files could be notebook homework"),
+        ("printout", "homework.pdf is not a notebook"),
+        ("escaping", "points outside the zip"),
+        ("linked", "is a link"),
+        ("lacking", "No module named 'nowhere_to_be_found'"),
+        ("lacking", "neither defines `sectors` nor checks it"),
+    ],
+)
+def test_what_cannot_be_judged_needs_review_and_is_never_zero(rows, student, cause):
+    row = rows[student]
+    assert (row["total"], row["status"]) == ("", "needs review")
+    assert cause in row["notes"]
+    assert "0" not in marks(row).values()
+
+
+def test_an_empty_folder_says_so(rows):
+    assert (rows["absent"]["total"], rows["absent"]["status"]) == ("0", "missing")
+
+
+def test_students_text_stays_text(rows, out):
+    assert "'=SUM(A1)<b>" in rows
+    assert "'=1+1" in (out / "written.csv").read_text("utf-8")
+    pages = "".join(path.read_text("utf-8") for path in out.rglob("*.html"))
+    for tag in ("<script>", "<img", "A1)<b>"):
+        assert tag not in pages and tag.replace("<", "&lt;").replace(">", "&gt;") in pages
