@@ -1,0 +1,95 @@
+"""Plausible answers to the exercises of lesson 03, and the marks that each loses."""
+
+import pytest
+from answers import attempt, attempt_with
+
+PLACE = "n = (k + 1) * gap + growth * (k * (k + 1) // 2)"
+
+
+@pytest.mark.parametrize(
+    ("edit", "slip"),
+    [
+        (("4 / 16", "4 / 12"), "store moves bytes"),
+        (("6 / 16", "6 / 8"), "8 bytes each"),
+        (("300 / 8", "300 / 4"), "writes it back"),
+        (("4.48", "2.39"), "operations take longer"),
+    ],
+)
+def test_a_miscounted_intensity_is_named(edit, slip):
+    verdict = attempt("predict-intensity", edit)
+    assert verdict.failed_tier == "output"
+    assert slip in verdict.slip
+
+
+def test_a_rounded_time_is_accepted():
+    assert attempt("predict-intensity", ("4.48", "4.5")).passed
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("float32(-0.5)", "-0.5"),
+        ("float32(1), float32(1)", "float32(1), 1.0"),
+        ("float32(k)", "k"),
+        ("term * x / float32(k)", "float32(term * x / k)"),
+    ],
+)
+def test_any_leak_into_float64_misses_the_budget(edit):
+    assert attempt("stay-in-float32", edit).failed_tier == "budget"
+
+
+def test_a_bell_of_too_few_terms_is_wrong():
+    assert attempt("stay-in-float32", ("range(1, 12)", "range(1, 5)")).failed_tier == "output"
+
+
+def test_roots_improved_in_global_memory_are_right_but_slow():
+    step = "guess = (guess + x / guess) * float32(0.5)"
+    verdict = attempt("roots-in-registers", (step, step.replace("x /", "a[i] /")))
+    assert verdict.failed_tier == "budget"
+
+
+def test_roots_without_a_guard():
+    verdict = attempt("roots-in-registers", ("if i < out.size:", "if True:"))
+    assert verdict.cause == "out-of-bounds"
+
+
+def test_exact_roots_are_not_what_was_asked():
+    verdict = attempt("roots-in-registers", ("out[i] = guess", "out[i] = x**0.5"))
+    assert verdict.failed_tier == "output"
+
+
+def test_storing_before_stepping_is_named():
+    verdict = attempt("widening-gaps", (PLACE, "n = k * gap + growth * (k * (k - 1) // 2)"))
+    assert "steps first" in verdict.slip
+
+
+def test_gaps_guarded_by_the_wrong_array():
+    verdict = attempt("widening-gaps", ("k < values.size", "k < out.size"))
+    assert verdict.cause == "out-of-bounds"
+
+
+def test_replaying_the_loop_in_each_thread_is_right_but_slow():
+    cell = """
+@cuda.jit
+def spread(values, out, gap, growth):
+    k = cuda.grid(1)
+    if k < values.size:
+        n = 0
+        for turn in range(k + 1):
+            n += gap + turn * growth
+        out[n] = values[k]
+"""
+    assert attempt_with("widening-gaps", cell).failed_tier == "budget"
+
+
+def test_the_whole_loop_in_one_thread_is_right_but_slow():
+    cell = """
+@cuda.jit
+def spread(values, out, gap, growth):
+    if cuda.grid(1) == 0:
+        n = 0
+        for k in range(values.size):
+            n += gap + k * growth
+            out[n] = values[k]
+"""
+    assert attempt_with("widening-gaps", cell).failed_tier == "budget"
