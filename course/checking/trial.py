@@ -149,7 +149,7 @@ def _noting_borrowed_code(names: list[str]) -> Iterator[None]:
 def describe_error(error: Exception) -> str:
     if isinstance(error, CourseError):
         text = str(error)[:LONGEST_MESSAGE]
-        if isinstance(error, OutOfBounds) and "guard" not in text:
+        if isinstance(error, OutOfBounds) and "guard" not in text.lower():
             text += "\nThe grid is usually larger than the data. Is a guard missing?"
         return text
     text = f"{type(error).__name__}: {error}"[:LONGEST_MESSAGE]

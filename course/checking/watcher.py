@@ -53,6 +53,8 @@ class Watcher(Observer):
         self.products: dict[int, bytes] = {}
         # Products that a copy may have moved, after which they look like the host's data.
         self.copied_on_device: set[bytes] = set()
+        # By memory, in this launch: whether it holds a product that went by way of the host.
+        self._came_back: dict[int, bool] = {}
         self._counts = np.zeros((2, 0), np.int64)
 
     def transferred(self, transfer: Transfer) -> None:
@@ -66,6 +68,7 @@ class Watcher(Observer):
         self._count_call()
         self._launch = launch
         self._place_of_site = {}
+        self._came_back = {}
         self.kernels[id(launch.kernel)] = launch.kernel
         self.busiest.append(Busiest())
         self.bytes_to_host_before_last_launch = self.bytes_to_host
@@ -152,6 +155,10 @@ class Watcher(Observer):
 
     def _keep_values_from_host(self, access: Access) -> None:
         memory, offsets = access.memory, access.offsets
+        if id(memory) not in self._came_back:
+            self._came_back[id(memory)] = memory.bytes.tobytes() in self.products.values()
+        if self._came_back[id(memory)]:
+            return
         if id(memory) in self._writers:
             offsets = offsets[self._writers[id(memory)][1][offsets] == 0]
         if memory.defined is not None:
