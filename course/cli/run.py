@@ -8,6 +8,7 @@ from traceback import StackSummary, TracebackException
 from types import ModuleType
 
 import course
+from course.backend.standing_in import stand_in_for_numba_cuda
 from course.errors import CourseError
 
 PACKAGE = os.path.join(os.path.dirname(course.__file__), "")
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         source = script.read_bytes()
     except OSError as error:
         raise CourseError(f"Cannot read {script}: {error.strerror}.") from None
-    _stand_in_for_numba_cuda(course.cuda)
+    stand_in_for_numba_cuda(course.cuda)
     if not args.profile:
         return _execute(source, script, words)
     report = None
@@ -39,29 +40,6 @@ def run(args: argparse.Namespace) -> int:
     finally:
         if report is not None:  # After sys.exit and errors too.
             print(report)
-
-
-def _stand_in_for_numba_cuda(cuda: ModuleType) -> None:
-    if cuda.__name__ == "numba.cuda":
-        return
-    import numba
-
-    sys.modules["numba.cuda"] = numba.cuda = cuda
-    for name in ("random", "cg"):
-        sys.modules[f"numba.cuda.{name}"] = getattr(cuda, name)
-    sys.meta_path.insert(0, _RefuseOtherSubmodules())
-
-
-class _RefuseOtherSubmodules:
-    """Left to numba-cuda's own import hook, the search for one would recurse without end."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name.startswith("numba.cuda."):
-            raise ModuleNotFoundError(
-                f"The simulator has no {name}. "
-                "It offers numba.cuda, numba.cuda.random and numba.cuda.cg.",
-                name=name,
-            )
 
 
 def _execute(source: bytes, script: Path, argv: list[str]) -> int:

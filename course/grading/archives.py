@@ -84,7 +84,7 @@ def _name(entry: zipfile.ZipInfo) -> PurePosixPath:
 def _vet(entries: list[zipfile.ZipInfo], packed_bytes: int, allowance: Allowance) -> None:
     for entry in entries:
         name = _name(entry)
-        if name.is_absolute() or ".." in name.parts or PureWindowsPath(name).is_absolute():
+        if name.is_absolute() or ".." in name.parts or PureWindowsPath(str(name)).is_absolute():
             raise CourseError(f"is refused: its entry {entry.filename!r} points outside the zip")
     if len(entries) > allowance.files:
         raise CourseError(f"is refused: it holds more than {allowance.files:,} files")

@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import course
+from course.backend.standing_in import stand_in_for_numba_cuda
 from course.grading.inside import stand_ins
 from course.grading.inside.cells import Cells
 from course.grading.inside.forwarding import Forwarder, note_mapped_arrays
@@ -98,7 +100,7 @@ def main() -> None:
     orders = marker.receive()
     cap_this_process(orders["megabytes"], orders["tasks"])
     warnings.simplefilter("ignore")
-    import_module("course").cuda  # noqa: B018 - so that a broken set-up is no student's zero
+    stand_in_for_numba_cuda(course.cuda)
     marker.send({module: lacking(module) for module in orders["needs"]})
     for name, source in orders["modules"].items():
         Path(name).write_text(source)
