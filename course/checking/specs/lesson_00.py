@@ -1,0 +1,112 @@
+"""Exercises of lesson 00: a first kernel, its index and guard, and the copies round it."""
+
+import numpy as np
+
+from course.checking.spec import (
+    Case,
+    OnHost,
+    Out,
+    at_most,
+    blocks,
+    floats,
+    host_exercise,
+    integers,
+    kernel_exercise,
+    value_exercise,
+)
+
+
+@kernel_exercise(
+    "fahrenheit",
+    sizes=[8, 1, 20, 256, 1000],
+    hints=[
+        "Each thread converts one temperature. It has to find out which, and whether that one "
+        "exists: the last block may have spare threads.",
+        "`cuda.grid(1)` is the thread's place in the whole grid, and `out.size` is the number of "
+        "elements.",
+        "Start with `i = cuda.grid(1)` and `if i < out.size:`. Under the `if`, work out `out[i]` "
+        "from `celsius[i]`.",
+    ],
+    picture="grid",
+    picture_size=20,
+)
+def to_fahrenheit(rng, n):
+    celsius, threads = floats(rng, n, -10, 45), 8 if n <= 20 else 128
+    return (
+        Case(celsius=celsius, out=Out(celsius * 1.8 + 32))
+        .launch(blocks(n, threads), threads)
+        .slip("Multiply first, and then add 32.", (celsius + 32) * 1.8)
+        .slip("That formula goes from Fahrenheit to Celsius.", (celsius - 32) / 1.8)
+    )
+
+
+@value_exercise(
+    "find-the-thread",
+    hints=[
+        "Ten blocks hold 960 threads. Is that enough?",
+        "Element `i` belongs to block `i // 96`. What is left over is the thread's number in it.",
+        "Warps are counted in each block, 32 threads to a warp, whether or not they are spare.",
+    ],
+)
+def launch_facts():
+    return (
+        Case()
+        .returns({"blocks": 11, "spare threads": 56, "warps": 33, "blockIdx": 5, "threadIdx": 20})
+        .slip("Round the number of blocks up, or some elements get no thread.", {"blocks": 10})
+        .slip("A warp is launched even if all its threads are spare.", {"warps": 32})
+        .slip("Blocks and threads are numbered from 0.", {"blockIdx": 6})
+    )
+
+
+@kernel_exercise(
+    "play-backwards",
+    sizes=[16, 20, 1, 256, 1000],
+    hints=[
+        "There are two faults. For the first, work out `i` by hand for thread 0 of block 1, in a "
+        "launch of 2 blocks of 8 threads. What should it be?",
+        "`gridDim` counts the blocks in the grid. `blockDim` counts the threads in a block.",
+        "An array of `n` elements ends at index `n - 1`. Which `i` does the guard let through that "
+        "it shouldn't?",
+    ],
+    picture="grid",
+    picture_size=20,
+)
+def backwards(rng, n):
+    sound, threads = integers(rng, n, -30000, 30000, np.int16), 8 if n <= 20 else 128
+    return Case(sound=sound, out=Out(sound[::-1].copy())).launch(blocks(n, threads), threads)
+
+
+@host_exercise(
+    "cross-fade",
+    sizes=[100, 1, 256, 1500],
+    budget=[
+        at_most(
+            "bytes_to_device",
+            8,
+            per="element",
+            advice="Only `a` and `b` need to go. `cuda.device_array_like` makes room for the "
+            "result without a copy.",
+        ),
+        at_most(
+            "bytes_to_host",
+            4,
+            per="element",
+            advice="Only the result needs to come back. Give the kernel device arrays.",
+        ),
+    ],
+    hints=[
+        "Copy in, launch, copy out. `weight` is a plain number, so it needs no copy: pass it to "
+        "the kernel as it is.",
+        "You need `cuda.to_device` twice, `cuda.device_array_like` once, and `copy_to_host` once.",
+        "With `threads = 256`, the launch is `cross_fade_kernel[(a.size + threads - 1) // threads, "
+        "threads](d_a, d_b, d_out, weight)`. Then return `d_out.copy_to_host()`.",
+    ],
+)
+def cross_fade(rng, n):
+    a, b = floats(rng, (2, n), 0, 255)
+    weight = int(rng.integers(10, 40)) / 100
+    return (
+        Case(a=OnHost(a), b=OnHost(b), weight=weight)
+        .returns((1 - weight) * a + weight * b)
+        .slip("The weights are swapped: at 0, the result is `a`.", weight * a + (1 - weight) * b)
+    )

@@ -1,0 +1,137 @@
+"""Exercises of lesson 01: grids and guards in two dimensions, and grid-stride loops."""
+
+import numpy as np
+
+from course import pictures
+from course.checking.spec import (
+    Case,
+    Out,
+    at_most,
+    blocks,
+    floats,
+    host_exercise,
+    integers,
+    kernel_exercise,
+    value_exercise,
+)
+
+
+def _as_matrix(shape):
+    return lambda trace: pictures.grid(trace, shape=shape)
+
+
+@value_exercise(
+    "cover-the-screen",
+    hints=[
+        "Take each axis by itself, and round up. One of the two divides exactly.",
+        "The idle threads are all those launched, less one for each pixel.",
+        "The overhang that does harm is the one past the end of a *row*. In which of the two "
+        "pictures is the length of a row not a multiple of 16? And what follows the last row?",
+    ],
+)
+def screen():
+    return (
+        Case()
+        .returns(
+            {
+                "blocks along x": 68,
+                "blocks along y": 120,
+                "idle threads": 15360,
+                "written twice": 0,
+                "written twice, upright": 15352,
+            }
+        )
+        .slip("Round up, or the last rows get no threads.", {"blocks along x": 67})
+        .slip("Here x is the row, and there are 1,080 rows.", {"blocks along x": 120})
+        .slip(
+            "The flat guard does stop the last row's overhang.", {"written twice, upright": 15360}
+        )
+    )
+
+
+@kernel_exercise(
+    "times-table",
+    sizes=[(1, 1), (5, 7), (16, 16), (3, 40), (50, 37)],
+    budget=[
+        at_most(
+            "global_stores", 1, per="element", advice="Some elements have more than one thread."
+        )
+    ],
+    hints=[
+        "The table has `u.size` rows and `v.size` columns, and the two may differ.",
+        "Guard the row against one size and the column against the other.",
+        "To reach a row, skip that many whole rows, each `v.size` long: the index is "
+        "`row * v.size + col`.",
+    ],
+    picture=_as_matrix((5, 7)),
+    picture_size=(5, 7),
+)
+def times_table(rng, shape):
+    u, v = integers(rng, shape[0]), integers(rng, shape[1])
+    block = (4, 4) if max(shape) < 16 else (16, 16)
+    return (
+        Case(u=u, v=v, out=Out(np.outer(u, v).ravel()))
+        .launch(blocks(shape, block), block)
+        .slip("The table is stored by columns. Store it row after row.", np.outer(v, u).ravel())
+    )
+
+
+@host_exercise(
+    "dark-frame",
+    sizes=[(1, 1), (5, 20), (16, 32), (70, 9), (30, 90)],
+    marks=(0, 3, 2),  # the starter's race happens to leave the right values
+    budget=[at_most("threads", 2, per="element", advice="Size each axis of the grid by itself.")],
+    hints=[
+        "The program has both of the lesson's bugs. Start with the race: which threads get past "
+        "the guard although they are outside the picture?",
+        "The guard needs two tests, one against `rows` and one against `cols`.",
+        "x is the row here, so the grid is `((rows + 15) // 16, (cols + 15) // 16)`.",
+    ],
+    picture=_as_matrix((5, 20)),
+    picture_size=(5, 20),
+)
+def subtract_dark(rng, shape):
+    size = shape[0] * shape[1]
+    picture, dark = integers(rng, size, 100, 4000), integers(rng, size, 1, 400)
+    expected = np.maximum(picture - dark, 0)
+    return Case(dark=dark, picture=Out(expected, start=picture), rows=shape[0], cols=shape[1])
+
+
+@kernel_exercise(
+    "any-grid",
+    sizes=[
+        ((1, 1), (1, 1), (4, 4)),
+        ((9, 14), (2, 1), (2, 4)),
+        ((5, 6), (3, 2), (4, 8)),
+        ((40, 3), (1, 2), (8, 8)),
+        ((70, 100), (2, 3), (8, 8)),
+    ],
+    budget=[
+        at_most(
+            "global_stores", 1, per="element", advice="Some elements have more than one thread."
+        ),
+        at_most(
+            "busiest_thread_percent",
+            1,
+            label="The busiest thread's share of the work (%)",
+            advice="Share the work among the threads of both axes.",
+        ),
+    ],
+    hints=[
+        "Think of the grid as a rubber stamp. It must move along the rows and down the columns.",
+        "`cuda.gridsize(2)` gives two numbers: the threads along x and along y. You need two "
+        "loops, one inside the other, and no guard.",
+        "The outer loop is `for row in range(x, out.shape[0], threads_x):`. The inner one does the "
+        "same for the columns, with y.",
+    ],
+    picture="grid",
+    picture_size=((9, 14), (2, 1), (2, 4)),
+)
+def difference(rng, size):
+    shape, grid, block = size
+    before, after = floats(rng, shape, 0, 255), floats(rng, shape, 0, 255)
+    return (
+        Case(before=before, after=after, out=Out(np.abs(after - before)))
+        .launch(grid, block)
+        .slip("A pixel that darkens has changed too: use `abs`.", after - before)
+    )
