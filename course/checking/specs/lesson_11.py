@@ -1,0 +1,95 @@
+"""Exercises of lesson 11, Transpose."""
+
+import numpy as np
+from numpy.random import Generator
+
+from course.checking.spec import (
+    Case,
+    Out,
+    at_most,
+    blocks,
+    floats,
+    host_exercise,
+    kernel_exercise,
+    value_exercise,
+)
+
+PADDED = at_most("bank_conflicts", 0, advice="Give each row of a tile a spare element.")
+ALONG_ROWS = "In global memory, `tx` must choose the column: for loads and for stores."
+
+
+@value_exercise(
+    "smaller-tiles",
+    hints=[
+        "A warp is now two rows of the block: `tx` from 0 to 15, with `ty` 0 and 1.",
+        "`tile[tx, ty]` is word `tx * pitch + ty`, and its bank is that modulo 32.",
+        "List the 16 banks for `ty = 0`. Those for `ty = 1` are each one further on.",
+    ],
+)
+def small_tile() -> Case:
+    return (
+        Case()
+        .returns({"sectors": 4, "pitch 16": 8, "pitch 17": 2, "pitch 18": 1})
+        .slip("With a pitch of 17, look at the warp's first and last lanes.", {"pitch 17": 1})
+    )
+
+
+@kernel_exercise(
+    "quarter-turn",
+    sizes=[(1, 1), (32, 32), (5, 70), (45, 33), (72, 104)],
+    budget=[at_most("global_sectors", 0.3, per="element", advice=ALONG_ROWS), PADDED],
+    hints=[
+        "A thread stores a different pixel from the one it loads. Can one test cover both?",
+        "Every thread must reach the barrier, so there is an `if` before it and another after.",
+        "It stores `tile[tx, ty]`, which came from `a[top + tx, left + ty]` if that exists.",
+    ],
+    picture="grid",
+    picture_size=(45, 33),
+)
+def quarter_turn(rng: Generator, shape: tuple[int, int]) -> Case:
+    a = floats(rng, shape)
+    return Case(a=a, out=Out(np.rot90(a).copy())).launch(blocks(shape[::-1], (32, 32)), (32, 32))
+
+
+@kernel_exercise(
+    "there-and-back",
+    sizes=[1, 32, 45, 104],
+    budget=[at_most("global_sectors", 0.45, per="element", advice=ALONG_ROWS), PADDED],
+    marks=(0, 0, 4),
+    hints=[
+        "Two of the three accesses are coalesced already. Only the third needs a tile.",
+        "The block that writes at `(top, left)` needs the tile of `a` at `(left, top)`.",
+        "Load `tile[y, tx] = a[left + y, top + tx]`. After the barrier, use `tile[tx, y]`.",
+    ],
+    picture="sectors",
+)
+def round_trips(rng: Generator, n: int) -> Case:
+    a = floats(rng, (n, n), 1, 100)
+    return (
+        Case(a=a, out=Out(a + a.T))
+        .launch(blocks((n, n), (32, 32)), (32, 8))
+        .slip("Each journey is added to itself, not to the way back.", a + a)
+    )
+
+
+@host_exercise(
+    "transpose-in-place",
+    sizes=[1, 2, 32, 45, 136],
+    budget=[
+        at_most(
+            "global_sectors",
+            0.35,
+            per="element",
+            advice=f"Move each element once, with no second matrix. {ALONG_ROWS}",
+        ),
+        PADDED,
+    ],
+    hints=[
+        "A block may overwrite only what no other block reads. Which tiles trade places?",
+        "Let a block own the tiles at `(top, left)` and `(left, top)`, with a shared array each.",
+        "Blocks with `top > left` return at once. On the diagonal there is only one tile to store.",
+    ],
+)
+def flip(rng: Generator, n: int) -> Case:
+    a = floats(rng, (n, n))
+    return Case(a=Out(a.T.copy(), start=a))
