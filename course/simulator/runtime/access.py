@@ -165,7 +165,7 @@ def _by_memory(action: Any, machine: Machine, site: Site, view: View, *operands:
     lanes, roots = machine.lanes, view[0]
     result = np.empty(lanes.size, site.dtype)
     for root in np.unique(roots):
-        machine.lanes = part = lanes.where(roots == root)
+        machine.lanes = part = lanes.split(roots == root)[0]
         found = action(
             machine, site, (root, *take(view[1:], part.pick)), *take(operands, part.pick)
         )

@@ -11,7 +11,7 @@ import numpy as np
 from course.simulator.compiler import types
 from course.simulator.errors import KernelError
 from course.simulator.events import Ints, Mask
-from course.simulator.runtime.loops import gather, scatter
+from course.simulator.runtime.loops import gather, partition, scatter
 
 _serials = itertools.count()
 
@@ -26,9 +26,15 @@ class Lanes:
         self.serial = next(_serials)
         self.parent, self.pick = parent, pick  # which set these came from, and where in it
 
-    def where(self, chosen: Mask) -> Lanes:
-        pick = chosen.nonzero()[0]
-        return Lanes(gather(self.ids, pick), self.serial, pick)
+    def split(self, chosen: Mask) -> tuple[Lanes, Lanes]:
+        """The chosen lanes, and the rest."""
+        count = np.count_nonzero(chosen)
+        picks, ids = np.empty((2, self.size), np.int64)
+        partition(chosen, self.ids, count, picks, ids)
+        return (
+            Lanes(ids[:count], self.serial, picks[:count]),
+            Lanes(ids[count:], self.serial, picks[count:]),
+        )
 
 
 def merge(groups: list[Lanes], everyone: Lanes) -> Lanes:

@@ -36,8 +36,9 @@ def _gather(data: Any, offsets: Ints, shift: int, out: Any) -> None:
 
 @njit([f"void(u{size}[::1], i8[::1], i8, u{size}[::1])" for size in WORDS], cache=True)
 def _scatter(data: Any, offsets: Ints, shift: int, values: Any) -> None:
+    step = values.size > 1
     for lane in range(offsets.size):
-        data[np.uint64(offsets[lane] >> shift)] = values[lane]
+        data[np.uint64(offsets[lane] >> shift)] = values[np.uint64(lane * step)]
 
 
 def _is_worth_it(data: Any, offsets: Ints) -> bool:
@@ -55,11 +56,21 @@ def gather(data: Any, offsets: Ints, shift: int = 0) -> Any:
 
 def scatter(data: Any, offsets: Ints, values: Any, shift: int = 0) -> None:
     """`data[offsets >> shift] = values`; of the lanes that share an element, the last wins."""
-    if not _is_worth_it(data, offsets) or type(values) is not np.ndarray:
-        data[offsets >> shift if shift else offsets] = values
-    else:
+    if _is_worth_it(data, offsets):
         word = WORDS[data.itemsize]
-        _scatter(data.view(word), offsets, shift, values.view(word))
+        _scatter(data.view(word), offsets, shift, np.asarray(values, data.dtype).ravel().view(word))
+    else:
+        data[offsets >> shift if shift else offsets] = values
+
+
+@njit("void(b1[::1], i8[::1], i8, i8[::1], i8[::1])", cache=True)
+def partition(chosen: Any, ids: Ints, count: int, places: Ints, sorted_ids: Ints) -> None:
+    """List the `count` chosen lanes and then the rest: their places, and their ids."""
+    taken = 0
+    for place in range(ids.size):
+        slot = np.uint64(taken if chosen[place] else count + place - taken)
+        places[slot], sorted_ids[slot] = place, ids[place]
+        taken += chosen[place]
 
 
 @njit([f"b1(i8[::1], i8[::1], i8, {i}[::1], i8, i8, i8)" for i in ("i4", "i8")], cache=True)

@@ -72,8 +72,9 @@ class Scheduler:
                 for listener in on_branch:
                     listener(Branch(exit_.line, lanes.ids, taken))
                 if not isinstance(taken, bool):
-                    self._follow(code.edges[0], lanes.where(taken), code.edges[1].needs)
-                    self._follow(code.edges[1], lanes.where(~taken))
+                    chosen, rest = lanes.split(taken)
+                    self._follow(code.edges[0], chosen, code.edges[1].needs)
+                    self._follow(code.edges[1], rest)
                     return
                 edge = code.edges[not taken]
             elif kind == "jump":
@@ -133,7 +134,7 @@ class Scheduler:
             self._waiting[position] = lanes, masks
             return
         if complete is not True:
-            rest, lanes = lanes.where(~complete), lanes.where(complete)
+            lanes, rest = lanes.split(complete)
             self._waiting[position], masks = (rest, take(masks, rest.pick)), take(masks, lanes.pick)
         self._gates.announce(code.exit, lanes, masks)
         self._follow(code.edges[0], lanes)

@@ -27,7 +27,7 @@ COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 def _integer_remainder(left: Any, right: Any) -> Any:
     # NumPy divides by one number with SIMD, but takes remainders one at a time.
-    if right.ndim or not left.ndim or right <= 0:
+    if right.ndim or left.size < 256 or right <= 0:
         return left % right
     return left - left // right * right if right & (right - 1) else left & (right - 1)
 
