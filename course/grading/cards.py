@@ -98,7 +98,7 @@ def marked_part(
             line.verdict = result.verdicts[exercise.name]
             line.mark = line.verdict.earned
             if line.verdict.cause == "stopped":
-                line.note = " ".join(line.verdict.tiers[0].messages)
+                line.note = " ".join(line.verdict.tiers[0].messages).removesuffix(".")
         lines.append(line)
     file = str(entry.file.name) if entry.file else ""
     return Part(lesson, file, lines, result.remarks if result else [])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import course
+from course.backend.standing_in import stand_in_for_numba_cuda
 from course.checking import catalogue
 from course.errors import CourseError
 from course.grading.jobs import Job, Result, fingerprint
@@ -41,6 +42,8 @@ def main() -> None:
     command = Parent()
     job = Job.from_dict(command.receive())
     cap_this_process(2 * job.settings.limits.megabytes + 1024)
+    # NVIDIA's compiler runs a kernel's `def` as Python, so no check may reach it from here.
+    stand_in_for_numba_cuda(course.cuda)
     warm_up()
     while True:
         try:

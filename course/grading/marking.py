@@ -181,7 +181,7 @@ class Marking:
         name, variable = exercise.name, exercise.variable
         verdict = self._result.verdicts.get(name)
         said = " ".join(verdict.tiers[0].messages) if verdict and verdict.cause == "error" else ""
-        words = {variable, *re.findall(r"\w+", said)}
+        words = {variable, *re.findall(r"\w+", said), *(["*"] if said else [])}
         blamed = [failure for failure in self._failures if words & set(failure.binds)]
         if ours := next((failure for failure in blamed if failure.is_ours), None):
             self._result.doubts[name] = f"it needs something that isn't here. {ours.text}"

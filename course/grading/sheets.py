@@ -15,7 +15,7 @@ from course.errors import CourseError
 MAX_BYTES = 50 * 2**20
 DELIMITERS = ",;\t|"
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-NUMBER = re.compile(r"\d+(?:[.,]\d*)?|[.,]\d+")
+NUMBER = re.compile(r"(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d\d?)?")
 
 
 @dataclass
@@ -116,6 +116,7 @@ def folded(text: str) -> str:
 
 def parse_number(text: str) -> float | None:
     """A mark, with a decimal point or comma."""
+    text = folded(text)
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 

@@ -41,7 +41,8 @@ class Folder:
 
     def entry(self, lesson: str) -> Entry:
         if lesson not in self.entries and self.strays:
-            return Entry(doubt=f"no notebook {lesson} was found, and {_few(self.strays)}")
+            likely = [stray for stray in self.strays if lesson in stray] or self.strays
+            return Entry(doubt=f"no notebook {lesson} was found, and {_few(likely)}")
         return self.entries.get(lesson, Entry())
 
 

@@ -64,7 +64,8 @@ class Cells:
             os._exit(OUT_OF_MEMORY)  # What it has hoarded would starve the later cells.
         except BaseException as error:
             line = (error.lineno if isinstance(error, SyntaxError) else 0) or self.line
-            text = f"{type(error).__name__}: {error}"[:LONGEST_ERROR]
+            cause = error.msg if isinstance(error, SyntaxError) else error
+            text = f"{type(error).__name__}: {cause}"[:LONGEST_ERROR]
             self._marker.send(["error", self.cell, line, text, _is_ours(error), _binds(code)])
 
 
