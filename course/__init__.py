@@ -17,6 +17,7 @@ _HOMES = {
     "device": "course.backend",
     "expect_error": "course.backend",
     "occupancy": "course.analyses.occupancy",
+    "opencl_device": "course.backend.opencl",
     "photo": "course.imaging",
     "pictures": "course.pictures",
     "profile": "course.analyses.profiler",

@@ -1,0 +1,109 @@
+"""Exercises of lesson 19, the signal filter."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+
+from course.checking.spec import Case, Out, at_most, blocks, floats, kernel_exercise, value_exercise
+
+
+@value_exercise(
+    "fir-predict",
+    hints=[
+        "Only one sample in four gives rise to an output, and each output uses every tap.",
+        "Neighbouring lanes read samples that are 4 apart. How many bytes, and how many words, "
+        "is that?",
+        "A sector is 32 bytes. There are 32 banks, each a 4-byte word wide.",
+    ],
+)
+def costs() -> Case:
+    return (
+        Case()
+        .returns({"products": 24, "sectors": 16, "wavefronts": 4, "wavefronts, dealt": 1})
+        .slip("Outputs that would be thrown away are never computed.", {"products": 96})
+        .slip("These samples take 4 bytes each, so lanes share sectors.", {"sectors": 32})
+        .slip("These samples are one word each, not two.", {"wavefronts": 8})
+    )
+
+
+@kernel_exercise(
+    "fir-interpolate",
+    sizes=[(1, 1, 1), (5, 3, 2), (40, 30, 7), (9, 3, 5), (300, 64, 8)],
+    budget=[
+        at_most("global_loads", 17, per="element", advice="Most taps meet a zero. Skip those."),
+        at_most("branches", 1.5, per="element", advice="Step over the zeros; don't test each tap."),
+    ],
+    hints=[
+        "Tap `k` meets place `m - k` of the stuffed signal. When is that a real sample?",
+        "When `m - k` is a multiple of `up`. The first such tap is `m % up`, and every `up`-th "
+        "tap after it is another.",
+        "Loop over `range(m % up, taps.size, up)`. The sample is number `(m - k) // up`, and it "
+        "needs a guard at both ends.",
+    ],
+)
+def interpolate(rng: Generator, size: tuple[int, int, int]) -> Case:
+    n, tap_count, up = size
+    samples, taps = floats(rng, n), floats(rng, tap_count)
+    stuffed = np.zeros((n - 1) * up + 1, np.float32)
+    stuffed[::up] = samples
+    expected = np.convolve(stuffed, taps)
+    return (
+        Case(samples=samples, taps=taps, out=Out(expected), up=up)
+        .launch(blocks(expected.size, 128), 128)
+        .slip("The taps are in reverse order.", np.convolve(stuffed, taps[::-1]))
+    )
+
+
+@kernel_exercise(
+    "fir-next-buffer",
+    sizes=[(8, 1, 0), (64, 9, 64), (1000, 32, 3000), (2400, 32, range(10**9, 2 * 10**9))],
+    hints=[
+        "Three things go wrong: one at the start of each buffer, one in every buffer but the "
+        "first, and one only after the receiver has run for a while.",
+        "When `newest - k` is negative, the sample is in `before`: -1 is its last element. And "
+        "the angle depends on the sample's number since the receiver was switched on.",
+        "That number is `start + newest`. Keep the turns in float64 until you have dropped the "
+        "whole ones with `math.floor`.",
+    ],
+)
+def next_buffer(rng: Generator, size: tuple[int, int, int]) -> Case:
+    n, tap_count, start = size
+    heard = floats(rng, 2 * (tap_count + n)).view(np.complex64)
+    taps = floats(rng, 2 * tap_count).view(np.complex64)
+    before, samples = heard[:tap_count], heard[tap_count:]
+    frequency = float(rng.uniform(0.1, 0.2))
+
+    def filtered(history: np.ndarray, first: int) -> np.ndarray:
+        sums = np.convolve(np.concatenate([history, samples]), taps)[tap_count:][:n:4]
+        turns = (first + np.arange(0, n, 4)) * frequency % 1
+        return (sums * np.exp(-2j * np.pi * turns)).astype(np.complex64)
+
+    out = Out(filtered(before, start))
+    return (
+        Case(before=before, samples=samples, taps=taps, out=out, start=start, frequency=frequency)
+        .launch(blocks(n // 4, 128), 128)
+        .slip("The first outputs need samples from `before`.", filtered(0 * before, start))
+        .slip("The angle begins again in each buffer. Use `start`.", filtered(before, 0))
+    )
+
+
+@kernel_exercise(
+    "fir-loudness",
+    sizes=[1, 100, 129, 700],
+    budget=[
+        at_most("global_load_sectors", 0.2, per="element", advice="Stage the samples in a tile."),
+        at_most("shared_wavefronts", 0.3, per="element", advice="Lanes are 16 words apart."),
+    ],
+    marks=(0, 0, 4),
+    hints=[
+        "Lanes read samples 16 apart. Let the block copy the `16 * 127 + 64` samples that it "
+        "needs into shared memory, with neighbouring lanes on neighbouring samples.",
+        "Deal them into 16 rows, of 131 columns. You can square each one on its way in.",
+        "Sample `j` of the block goes to `tile[j % 16, j // 16]`. After the barrier, thread `t` "
+        "sums every row of columns `t` to `t + 3`.",
+    ],
+)
+def loudness(rng: Generator, outputs: int) -> Case:
+    sound = floats(rng, 16 * (outputs - 1) + 64)
+    expected = sliding_window_view(sound**2, 64)[::16].mean(axis=1)
+    return Case(sound=sound, out=Out(expected)).launch(blocks(outputs, 128), 128)
