@@ -5,7 +5,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from answers import attempt, attempt_with, notebook_of, run_cells
+from answers import attempt, attempt_starter, attempt_with, notebook_of, run_cells
 
 import course
 from course.checking import release
@@ -112,3 +112,24 @@ def test_a_global_ticket_for_each_pixel_is_right_but_slow():
 def test_reading_the_counter_before_the_atomic_fails():
     source = TICKETS.format("out[count[0]] = i; cuda.atomic.add(count, 0, 1)")
     assert attempt_with("list-hot-pixels", source).failed_tier == "output"
+
+
+def test_the_ring_starts_with_a_right_output_as_its_task_says():
+    assert attempt_starter("pass-it-round").failed_tier == "hazards"
+
+
+def test_a_peak_kept_in_a_register_is_as_good():
+    source = """
+@cuda.jit
+def find_peak(samples, peak):
+    mine = float32(0)
+    for i in range(cuda.grid(1), samples.size, cuda.gridsize(1)):
+        mine = max(mine, abs(samples[i]))
+    cuda.atomic.max(peak, 0, mine)
+
+def full_volume(samples, out):
+    d_peak = cuda.to_device(np.zeros(1, np.float32))
+    find_peak[(out.size + 4095) // 4096, 32](samples, d_peak)
+    divide[(out.size + 255) // 256, 256](samples, d_peak, out)
+"""
+    assert attempt_with("full-volume", source).passed
