@@ -31,7 +31,9 @@ def output_fault(trial: Trial) -> Fault | None:
         if fault := _array_fault(trial, name, trial.arguments[name], out):
             return fault
     if case.objection:
-        return objection_fault(case, trial.result, trial.closeness)
+        # A kernel returns nothing, so its first output is judged.
+        result = trial.results()[0] if trial.exercise.kind == "kernel" else trial.result
+        return objection_fault(case, result, trial.closeness)
     if case.expected is None:
         return None
     return _result_fault(trial, RESULT, trial.returned, case.expected)
