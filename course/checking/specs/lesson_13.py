@@ -1,0 +1,104 @@
+"""Exercises of lesson 13, on reductions."""
+
+import numpy as np
+from numpy.random import Generator
+
+from course.checking.spec import (
+    Case,
+    Out,
+    at_least,
+    at_most,
+    floats,
+    host_exercise,
+    kernel_exercise,
+    value_exercise,
+)
+
+
+@value_exercise(
+    "reduce-predict",
+    hints=[
+        "Each step halves the numbers that are left, and each addition removes exactly one.",
+        "A warp diverges at `t < gap` only if `gap` falls inside it, not on its edge.",
+        "Each launch turns 256 numbers into one, rounding up. Go on until one is left.",
+    ],
+)
+def tree_facts() -> Case:
+    return (
+        Case()
+        .returns({"steps": 10, "additions": 1023, "divergent steps": 5, "launches": 4})
+        .slip("With `gap` at 32, warp 0 is all in and the rest all out.", {"divergent steps": 6})
+        .slip("Three launches leave more than one number.", {"launches": 3})
+    )
+
+
+@kernel_exercise(
+    "reduce-coldest",
+    sizes=[(3, 8), (2, 1), (12, 7), (40, 24), (40, 97), (40, 144)],
+    hints=[
+        "Follow 7 readings by hand. The first gap is 3: who looks at `part[6]`?",
+        "Keep count of the values that are left. Round the gap up, so that the middle one of an "
+        "odd number waits for the next step.",
+        "With `left` values, `gap = (left + 1) // 2`. Thread `t` has a partner if "
+        "`t + gap < left`. Every thread must reach the barrier, partner or not.",
+    ],
+    picture="dataflow",
+    picture_size=(1, 7),
+)
+def coldest(rng: Generator, shape: tuple[int, int]) -> Case:
+    days, count = shape
+    readings = floats(rng, shape, 2, 30)
+    readings[0, -1] = 1  # the reading that careless halving drops
+    return Case(readings=readings, out=Out(readings.min(axis=1))).launch(days, count)
+
+
+@host_exercise(
+    "reduce-swings",
+    sizes=[(1, 1), (3, 20), (70, 33), (130, 200)],
+    budget=[
+        at_least("bytes_used_percent", 85, advice="Let a warp read along one row."),
+        at_most("global_loads", 1.1, per="element", advice="Find both ends in one pass."),
+        at_most("shared_accesses", 0, advice="The lanes of a warp can shuffle."),
+        at_most("global_atomics", 0, advice="One lane can write the row's result."),
+    ],
+    marks=(0, 0, 4),
+    hints=[
+        "Neighbouring threads read different rows now. Give each row a whole warp.",
+        "The row is `cuda.grid(1) // 32`. Each lane takes columns `lane`, `lane + 32`, and so on.",
+        "Start from `np.inf` and `-np.inf`, since a lane may get no column. Then five rounds of "
+        "`cuda.shfl_xor_sync` for each of the two values. Launch 32 threads for each row.",
+    ],
+    picture="sectors",
+)
+def swings(rng: Generator, shape: tuple[int, int]) -> Case:
+    # Some rows are all above zero and some all below, so that zero is no identity.
+    a = floats(rng, shape) + np.resize(np.float32([5, -5, 0]), shape[0])[:, None]
+    from_zero = np.maximum(a.max(axis=1), 0) - np.minimum(a.min(axis=1), 0)
+    return Case(a=a, out=Out(np.ptp(a, axis=1))).slip(
+        "Zero has crept in as a value. Start from the identities of `min` and `max`.", from_zero
+    )
+
+
+@host_exercise(
+    "reduce-peak",
+    sizes=[1, 33, 1000, 4099, 50_000],
+    budget=[
+        at_most("launches", 2),
+        at_most("global_atomics", 0.01, per="element", advice="Combine within a warp first."),
+        at_most("busiest_block_percent", 25, advice="Share the search among several blocks."),
+    ],
+    hints=[
+        "Reduce pairs of a value and its index. The better of two pairs has the larger value "
+        "or, if the values are equal, the smaller index.",
+        "A pair takes two shuffles a step. A thread with no element holds `(-np.inf, 0)`.",
+        "In the first launch, each warp writes the index of its best element to a short array. "
+        "In the second, a single warp looks those candidates up and chooses between them.",
+    ],
+)
+def find_peak(rng: Generator, n: int) -> Case:
+    a = floats(rng, n, -90, -10)
+    peaks = rng.integers(n // 3, n, 12)
+    a[peaks] = -3
+    return Case(a=a, out=Out(np.int32(a.argmax()))).slip(
+        "That is the last of several equal peaks. The first is wanted.", np.int32(peaks.max())
+    )
