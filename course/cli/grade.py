@@ -65,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=at_least(1),
         default=10,
         metavar="SECONDS",
-        help="for each statement of a notebook, and each answer (default: 10)",
+        help="for each statement of a notebook, and each call of an answer (default: 10)",
     )
     parser.add_argument(
         "--memory-limit", type=at_least(400), default=2048, metavar="MB", help="(default: 2048)"

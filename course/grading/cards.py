@@ -110,7 +110,8 @@ def apply_hand_marks(card: Card, hand: HandMarks, begun: Collection[str]) -> Non
     card.override = hand.overrides.get((name, TOTAL))
     for line in card.lines:
         key, is_written = (name, line.exercise.name), line.exercise.kind == "written"
-        changed = line.state == AWAITING and hand.gather(name, line.exercise, line.answer)
+        listed = line.state == AWAITING or (line.answer == "" and key in hand.written)
+        changed = listed and hand.gather(name, line.exercise, line.answer)
         line.counts = not is_written or line.exercise.name in begun
         line.by_hand = hand.overrides.get(key) or (hand.written.get(key) if is_written else None)
         if line.by_hand:

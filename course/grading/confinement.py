@@ -110,7 +110,10 @@ def _bubblewrap(secrets: tuple[str, ...]) -> list[str]:
         mounts += [(path / secret.relative_to(path.resolve()), False) for path in around]
     sealed = ["/", "/dev"]
     for path, is_shown in sorted(set(mounts), key=lambda mount: (len(mount[0].parts), mount[1])):
-        if is_shown:
+        if is_shown and str(path) in SYSTEM and path.is_symlink() and path.parent == Path("/"):
+            # Programs reach /usr/share as /lib/../share, which works only through the link.
+            command += ["--symlink", str(path.resolve()), str(path)]
+        elif is_shown:
             command += ["--ro-bind", str(path), str(path)]
         elif path.is_dir():
             command += ["--tmpfs", str(path)]

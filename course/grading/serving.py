@@ -41,6 +41,7 @@ class Server(Crossing):
         raise ValueError("malformed memory")
 
     def call_answer(self, *arguments: Any) -> Any:
+        self._student.restart_clock()
         self._student.send(["call", self.pack(arguments)])
         failure: Exception | None = None
         while True:

@@ -55,6 +55,10 @@ def _take_marker(job: Job) -> Child:
 def dismiss_markers() -> None:
     for marker in list(_busy):
         marker.kill()
+    _dismiss_idle()
+
+
+def _dismiss_idle() -> None:
     with suppress(IndexError):
         while True:
             _idle.pop().stop()
@@ -102,5 +106,14 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     except (OSError, ValueError) as error:
         raise CourseError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
-        # The floor leaves a cluster that grows on demand some work to grow for.
-        yield client.get_executor(pure=False), max(32, sum(client.nthreads().values()))
+        try:
+            # The floor leaves a cluster that grows on demand some work to grow for.
+            yield client.get_executor(pure=False), max(32, sum(client.nthreads().values()))
+        except CourseError:
+            raise
+        except Exception as error:
+            raise CourseError(
+                f"The cluster failed ({type(error).__name__}: {error}). Is the course installed "
+                "on the scheduler and every worker? A rerun keeps what is marked already."
+            ) from None
+        client.run(_dismiss_idle, on_error="ignore")

@@ -38,7 +38,8 @@ def untidy():
         imports="%pip install seaborn\n!nvidia-smi\nfrom google.colab import drive\n"
         + SOLVED["imports"]
         + "\nimport warnings\nwarnings.warn('careful')\nprint('x' * 10**7)",
-        steps="%%time\n" + SOLVED["steps"],
+        steps="%%time\nfrom __future__ import annotations\nfrom numba import cuda\n"
+        + SOLVED["steps"].replace("(a, out)", "(a: Array, out)"),
         check_steps="course.pictures.grid(None)\ncourse.hint('hw-steps')\n%timeit -n 10000000 f()",
         halve="1 / 0\nthis is not Python",
         check_halve=SOLVED["halve"].replace("def halve(", "def mine(")
@@ -101,7 +102,7 @@ sectors = next(find("hw-sectors").cases.draw(0)).expected
 """,
     ),
     "peeker/homework.ipynb": notebook(
-        steps="from course.kernels.transpose import *\n@cuda.jit\ndef steps(a, out):\n    out[0] = 1",
+        steps="@cuda.jit\ndef steps(a, out):\n    out[0] = 1",
         # On the student's own machine, `.data` is the array's contents, and reading it is unseen.
         halve=SOLVED["halve"].replace("np.float32(0.5)", "0")
         + "\n    out.data[...] = a.data / 2"

@@ -89,7 +89,8 @@ def lacking(module: str) -> str:
     try:
         imported = import_module(module)
         if module == "pyopencl":
-            imported.get_platforms()[0].get_devices()
+            context = imported.create_some_context(interactive=False)
+            imported.Program(context, "__kernel void empty() {}").build()
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return ""

@@ -1,5 +1,7 @@
 """Running a notebook's cells one statement at a time, so that a failure costs that one alone."""
 
+import __future__
+
 import ast
 import linecache
 import os
@@ -19,6 +21,7 @@ class Cells:
     def __init__(self, marker: Parent, skip: list[str]) -> None:
         self._marker, self._skip = marker, set(skip)
         self._nested = 0
+        self._flags = 0  # from `from __future__ import annotations`
         self.cell = self.line = 0
         main = sys.modules["__main__"] = ModuleType("__main__")
         self.names = vars(main)
@@ -53,7 +56,9 @@ class Cells:
         def execute() -> Any:
             if isinstance(statement, ast.Expr):
                 return eval(compile(ast.Expression(statement.value), file, "eval"), self.names)
-            return exec(compile(ast.Module([statement], []), file, "exec"), self.names)
+            code = compile(ast.Module([statement], []), file, "exec", self._flags)
+            self._flags |= code.co_flags & __future__.annotations.compiler_flag
+            return exec(code, self.names)
 
         return self._guarded(execute, statement)
 
