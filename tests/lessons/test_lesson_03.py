@@ -42,20 +42,19 @@ def test_a_bell_of_too_few_terms_is_wrong():
     assert attempt("stay-in-float32", ("range(1, 12)", "range(1, 5)")).failed_tier == "output"
 
 
-def test_roots_improved_in_global_memory_are_right_but_slow():
-    step = "guess = (guess + x / guess) * float32(0.5)"
-    verdict = attempt("roots-in-registers", (step, step.replace("x /", "a[i] /")))
-    assert verdict.failed_tier == "budget"
-
-
-def test_roots_without_a_guard():
-    verdict = attempt("roots-in-registers", ("if i < out.size:", "if True:"))
-    assert verdict.cause == "out-of-bounds"
-
-
-def test_exact_roots_are_not_what_was_asked():
-    verdict = attempt("roots-in-registers", ("out[i] = guess", "out[i] = x**0.5"))
-    assert verdict.failed_tier == "output"
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("nbytes / BUS + kernel", "kernel"),
+        ("nbytes / BUS + kernel", "max(nbytes / BUS, kernel)"),
+        ("max(nbytes / MEMORY, operations / PEAK)", "nbytes / MEMORY + operations / PEAK"),
+        ("max(nbytes / MEMORY, operations / PEAK)", "nbytes / MEMORY"),
+        ("max(nbytes / MEMORY, operations / PEAK)", "operations / PEAK"),
+        (" if saving > 0 else math.inf", ""),
+    ],
+)
+def test_a_break_even_size_that_leaves_something_out(edit):
+    assert attempt("break-even", edit).failed_tier == "output"
 
 
 def test_storing_before_stepping_is_named():

@@ -11,7 +11,7 @@ from course.checking.spec import (
     at_most,
     blocks,
     floats,
-    host_exercise,
+    function_exercise,
     kernel_exercise,
     value_exercise,
 )
@@ -64,31 +64,30 @@ def bell(rng: Generator, n: int) -> Case:
     return Case(a=a, out=Out(np.asarray(expected, np.float32))).launch(blocks(n, 128), 128)
 
 
-@host_exercise(
-    "roots-in-registers",
-    sizes=[(1, 3), (300, 1), (700, 0), (2000, range(5, 9))],
-    budget=[
-        at_most(
-            "global_bytes_moved",
-            10,
-            per="element",
-            advice="Read each element once, improve the guess in a variable, and write it once.",
-        )
+@function_exercise(
+    "break-even",
+    sizes=[
+        (8, 128, 30),
+        (8, range(20, 60), range(20, 40)),
+        (12, 1, 30),
+        (8, range(40_000, 90_000), 9_000),
+        (8, 100_000, 64_000),
+        (range(4, 17), range(200, 900), range(100, 300)),
     ],
-    marks=(0, 0, 4),
+    marks=3,
     hints=[
-        "Element `i` never needs another element, so nothing has to wait for the next launch.",
-        "Move the loop into the kernel, and pass `steps` to it.",
-        "Keep `a[i]` and the guess in variables. Only the line after the loop touches `out`.",
+        "Work out the seconds that one element costs on the CPU, and on the GPU.",
+        "The copies and the kernel take turns, so their times add. Inside the kernel, memory and "
+        "arithmetic overlap, so take the larger.",
+        "Divide the fixed price by the time saved on each element, if any is saved.",
     ],
 )
-def roots(rng: Generator, size: tuple[int, int]) -> Case:
-    n, steps = size
-    a = floats(rng, n, 1, 100_000)
-    guess = np.ones_like(a)
-    for _ in range(steps):
-        guess = (guess + a / guess) / 2
-    return Case(a=a, out=Out(guess), steps=steps)
+def break_even(rng: Generator, size: tuple[int, int, int]) -> Case:
+    nbytes, operations, cpu_rate = size[0], size[1], size[2] * 1e9
+    kernel = max(nbytes / 3.35e12, operations / 66.9e12)
+    saving = operations / cpu_rate - nbytes / 50e9 - kernel
+    case = Case(nbytes=nbytes, operations=operations, cpu_rate=cpu_rate)
+    return case.returns(2e-4 / saving if saving > 0 else math.inf)
 
 
 @kernel_exercise(
