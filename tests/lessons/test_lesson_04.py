@@ -17,7 +17,7 @@ def tint(a, out):
 @pytest.mark.parametrize(
     ("edit", "slip"),
     [
-        (('"i < 900": 1', '"i < 900": 4'), "all fail"),
+        (('"i < 700": 1', '"i < 700": 11'), "all fail"),
         (('"ty < 5": 4', '"ty < 5": 0'), "two rows"),
         (('"ty < 5": 4', '"ty < 5": 1'), "four blocks"),
     ],

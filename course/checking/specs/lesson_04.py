@@ -30,19 +30,19 @@ def split_warps() -> Case:
     i = np.arange(1024)
     ty, tx = np.divmod(i % 256, 16)
     tests = {
-        "i < 900": i < 900,
+        "i < 700": i < 700,
         "i % 64 < 32": i % 64 < 32,
         "i % 48 < 24": i % 48 < 24,
         "i % 100 == 0": i % 100 == 0,
-        "tx < 8": tx < 8,
-        "ty < 8": ty < 8,
+        "tx == 0": tx == 0,
+        "ty % 4 < 2": ty % 4 < 2,
         "ty < 5": ty < 5,
     }
     votes = {test: lanes.reshape(-1, 32).sum(axis=1) for test, lanes in tests.items()}
     return (
         Case()
         .returns({test: int(np.count_nonzero(ayes % 32)) for test, ayes in votes.items()})
-        .slip("A warp whose lanes all fail the test does not split.", {"i < 900": 4})
+        .slip("A warp whose lanes all fail the test does not split.", {"i < 700": 11})
         .slip("A warp of a 16 × 16 block holds two rows, not one.", {"ty < 5": 0})
         .slip("Count the warps of all four blocks.", {"ty < 5": 1})
     )
@@ -86,6 +86,7 @@ def grow(rng: Generator, shape: tuple[int, int]) -> Case:
     ],
     marks=(0, 0, 4),
     picture="lanes",
+    picture_size=128,
     hints=[
         "Nothing says that thread `i` must take element `i`, or only one element.",
         "If a thread takes a whole pixel, it calls all three functions, and so do its neighbours.",
