@@ -47,6 +47,11 @@ class Confinement:
         command, options = self._python(["-m", "course.grading.inside"], scratch)
         return Child(command, limits, stderr=subprocess.DEVNULL, **options)
 
+    def in_plain_sight(self) -> list[str]:
+        """The secrets that nothing hides, which the student's Python is asked not to open."""
+        own = [str(SPECS), str(PACKAGE.parent / "solutions")]
+        return [*self.secrets, *own] if self.kind == "none" else []
+
     def _python(self, arguments: list[str], scratch: Path) -> tuple[list[str], dict[str, Any]]:
         home = HOME if self.kind == "bubblewrap" else str(scratch)
         own = [path for path in _libraries() if not path.is_relative_to(sys.prefix)]

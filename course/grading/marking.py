@@ -98,6 +98,7 @@ class Marking:
             "exercises": {each.name: [each.kind, each.variable] for each in self._open()},
             "needs": sorted({module for each in self._open() for module in each.needs}),
             "skip": self._skip,
+            "secrets": settings.confinement.in_plain_sight(),
             "megabytes": settings.limits.megabytes,
             "tasks": None if settings.confinement.kind == "none" else MOST_TASKS,
         }

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from handins import CHECKS, hand_in, notebook
+from handins import CHECKS, SOLVED, hand_in, notebook, page
 
 from course.checking.spec import value_exercise
 from course.cli import main
@@ -63,7 +63,8 @@ def test_sleeping_and_writing_into_the_channel_cost_one_statement(bubblewrap):
 
 def test_without_bubblewrap_grading_is_refused_unless_accepted(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
-    source = hand_in(tmp_path / "in", {"ann/homework.ipynb": notebook()})
+    peeking = f"{SOLVED['imports']}\nopen({str(CHECKS / 'homework.py')!r})"
+    source = hand_in(tmp_path / "in", {"ann/homework.ipynb": notebook(imports=peeking)})
     command = ["grade", str(source), "--out", str(tmp_path / "out"), "--checks", str(CHECKS)]
     assert main(command) == 1
     said = capsys.readouterr().err
@@ -71,3 +72,4 @@ def test_without_bubblewrap_grading_is_refused_unless_accepted(tmp_path, monkeyp
     assert not (tmp_path / "out").exists()
     assert main([*command, "--unconfined"]) == 0
     assert "ann,11,11,graded" in (tmp_path / "out" / "grades.csv").read_text()
+    assert "may not read homework.py" in page(tmp_path / "out", "ann")

@@ -96,6 +96,21 @@ def lacking(module: str) -> str:
     return ""
 
 
+def look_away_from(secrets: list[str]) -> None:
+    """Without confinement this stops a plain `open`, though not a determined student."""
+    needed = [Path(path).resolve() for path in (sys.prefix, sys.base_prefix, __file__, ".")]
+    folders = [s for s in secrets if not any(path.is_relative_to(s) for path in needed)]
+
+    def refuse(event: str, details: tuple[Any, ...]) -> None:
+        if event == "open" and not isinstance(details[0], int):
+            path = Path(os.path.realpath(os.fsdecode(details[0])))
+            if any(map(path.is_relative_to, folders)):
+                raise PermissionError(f"A submission may not read {path.name}.")
+
+    if folders:
+        sys.addaudithook(refuse)
+
+
 def main() -> None:
     marker = Parent()
     orders = marker.receive()
@@ -109,6 +124,7 @@ def main() -> None:
     sitting = Sitting(marker, orders)
     stand_ins.install(sitting.check)
     note_mapped_arrays()
+    look_away_from(orders["secrets"])
     sitting.run()
     marker.send(["finished"])
     os._exit(0)
