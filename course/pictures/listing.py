@@ -38,7 +38,8 @@ class Listing(Shown):
         code = highlight(self.text, PythonLexer(), formatter)
         style = (
             "margin:4px 0;padding:8px;border:1px solid rgba(128,128,128,.4);font-size:13px;"
-            "line-height:1.35;white-space:pre;overflow-x:auto"
+            "font-family:var(--jp-code-font-family,monospace);line-height:1.35;white-space:pre;"
+            "overflow-x:auto"
         )
         return {"text/html": f'<pre style="{style}">{code}</pre>', "text/plain": self.text}, {}
 
