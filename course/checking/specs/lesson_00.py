@@ -1,6 +1,7 @@
 """Exercises of lesson 00: a first kernel, its index and guard, and the copies round it."""
 
 import numpy as np
+from numpy.random import Generator
 
 from course.checking.spec import (
     Case,
@@ -30,7 +31,7 @@ from course.checking.spec import (
     picture="grid",
     picture_size=20,
 )
-def to_fahrenheit(rng, n):
+def to_fahrenheit(rng: Generator, n: int) -> Case:
     celsius, threads = floats(rng, n, -10, 45), 8 if n <= 20 else 128
     return (
         Case(celsius=celsius, out=Out(celsius * 1.8 + 32))
@@ -48,7 +49,7 @@ def to_fahrenheit(rng, n):
         "Warps are counted in each block, 32 threads to a warp, whether or not they are spare.",
     ],
 )
-def launch_facts():
+def launch_facts() -> Case:
     return (
         Case()
         .returns({"blocks": 11, "spare threads": 56, "warps": 33, "blockIdx": 5, "threadIdx": 20})
@@ -71,7 +72,7 @@ def launch_facts():
     picture="grid",
     picture_size=20,
 )
-def backwards(rng, n):
+def backwards(rng: Generator, n: int) -> Case:
     sound, threads = integers(rng, n, -30000, 30000, np.int16), 8 if n <= 20 else 128
     return Case(sound=sound, out=Out(sound[::-1].copy())).launch(blocks(n, threads), threads)
 
@@ -102,7 +103,7 @@ def backwards(rng, n):
         "threads](d_a, d_b, d_out, weight)`. Then return `d_out.copy_to_host()`.",
     ],
 )
-def cross_fade(rng, n):
+def cross_fade(rng: Generator, n: int) -> Case:
     a, b = floats(rng, (2, n), 0, 255)
     weight = int(rng.integers(10, 40)) / 100
     return (

@@ -1,6 +1,9 @@
 """Exercises of lesson 01: grids and guards in two dimensions, and grid-stride loops."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.random import Generator
 
 from course import pictures
 from course.checking.spec import (
@@ -16,7 +19,7 @@ from course.checking.spec import (
 )
 
 
-def _as_matrix(shape):
+def _as_matrix(shape: tuple[int, int]) -> Callable[[object], object]:
     return lambda trace: pictures.grid(trace, shape=shape)
 
 
@@ -29,7 +32,7 @@ def _as_matrix(shape):
         "pictures is the length of a row not a multiple of 16? And what follows the last row?",
     ],
 )
-def screen():
+def screen() -> Case:
     return (
         Case()
         .returns(
@@ -66,7 +69,7 @@ def screen():
     picture=_as_matrix((5, 7)),
     picture_size=(5, 7),
 )
-def times_table(rng, shape):
+def times_table(rng: Generator, shape: tuple[int, int]) -> Case:
     u, v = integers(rng, shape[0]), integers(rng, shape[1])
     block = (4, 4) if max(shape) < 16 else (16, 16)
     return (
@@ -90,7 +93,7 @@ def times_table(rng, shape):
     picture=_as_matrix((5, 20)),
     picture_size=(5, 20),
 )
-def subtract_dark(rng, shape):
+def subtract_dark(rng: Generator, shape: tuple[int, int]) -> Case:
     size = shape[0] * shape[1]
     picture, dark = integers(rng, size, 100, 4000), integers(rng, size, 1, 400)
     expected = np.maximum(picture - dark, 0)
@@ -127,7 +130,7 @@ def subtract_dark(rng, shape):
     picture="grid",
     picture_size=((9, 14), (2, 1), (2, 4)),
 )
-def difference(rng, size):
+def difference(rng: Generator, size: tuple[tuple[int, int], ...]) -> Case:
     shape, grid, block = size
     before, after = floats(rng, shape, 0, 255), floats(rng, shape, 0, 255)
     return (

@@ -1,6 +1,7 @@
 """Exercises of lesson 02: reading clocks, timing fairly, and the three rules."""
 
 import numpy as np
+from numpy.random import Generator
 
 from course.checking.spec import (
     Case,
@@ -25,7 +26,7 @@ from course.checking.spec import (
         "arrays of 4-byte elements, and the time of one kernel.",
     ],
 )
-def readings():
+def readings() -> Case:
     return (
         Case()
         .returns({"A": 0.04, "B": 13.0, "C": 5.0, "GB/s": 160.0})
@@ -49,7 +50,7 @@ def readings():
         "Collect nine samples in a list, and return `np.median` of them.",
     ],
 )
-def try_timer(rng, slow_launch):
+def try_timer(rng: Generator, slow_launch: int) -> Case:
     """One of the first few launches is interrupted, so no single sample can be trusted."""
     kernel_ms = round(float(rng.uniform(3, 9)), 2)
     compile_ms = round(float(rng.uniform(200, 400)))
@@ -86,7 +87,7 @@ def try_timer(rng, slow_launch):
         "`d_guess.copy_to_host()`.",
     ],
 )
-def square_roots(rng, size):
+def square_roots(rng: Generator, size: tuple[int, int]) -> Case:
     n, steps = size
     a = floats(rng, n, 1, 5000)
     guess = np.ones_like(a)
@@ -122,6 +123,6 @@ def square_roots(rng, size):
         "Begin with `most = rain[0, i]`, loop over the other days, and end with `out[i] = most`.",
     ],
 )
-def wettest_day(rng, shape):
+def wettest_day(rng: Generator, shape: tuple[int, int]) -> Case:
     rain = floats(rng, shape, 1, 255)
     return Case(rain=rain, out=Out(rain.max(axis=0)))
