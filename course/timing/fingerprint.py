@@ -24,6 +24,7 @@ from course.timing import syntax
 
 COMPILER_OPTIONS = ("fastmath", "parallel", "max_registers", "launch_bounds", "debug")
 FLOAT_SAMPLES = 256
+LIBRARIES = ("numpy", "numba", "scipy", "cupy", "pyopencl")  # wherever they are installed
 
 
 def fingerprint(*parts: Any) -> str:
@@ -170,7 +171,7 @@ def _is_followed(module: str | None) -> bool:
         return f"{module}.".startswith("course.kernels.")
     if module in (None, "__main__") or module not in sys.modules:
         return True
-    if module.partition(".")[0] in {*sys.stdlib_module_names, "numpy", "numba", "scipy", "cupy"}:
+    if module.partition(".")[0] in {*sys.stdlib_module_names, *LIBRARIES}:
         return False
     libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("purelib")]
     file = getattr(sys.modules[module], "__file__", None)

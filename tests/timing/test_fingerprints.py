@@ -2,6 +2,8 @@
 
 import itertools
 import linecache
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -141,3 +143,15 @@ def test_arrays_count_by_content_but_not_by_their_last_bit(size, seed):
     changed = whole.copy()
     changed[seed % size] += 1
     assert fingerprint(whole) != fingerprint(changed)
+
+
+def test_pyopencl_counts_by_name_wherever_it_is_installed(monkeypatch, tmp_path):
+    def with_version(number):
+        module = types.ModuleType("pyopencl.elsewhere")
+        module.__file__, module.VERSION = str(tmp_path / "elsewhere.py"), number
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        setup = run_cell("def setup():\n    return cl.VERSION\n")["setup"]
+        setup.__globals__["cl"] = module
+        return fingerprint(setup)
+
+    assert with_version(1) == with_version(2)
