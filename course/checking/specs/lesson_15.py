@@ -48,7 +48,7 @@ def sort_facts() -> Case:
 )
 def float_keys(rng: Generator, n: int) -> Case:
     values = (floats(rng, n) * 10.0 ** rng.integers(-30, 30, n)).astype(np.float32)
-    values[:4] = -2, np.inf, np.nextafter(np.float32(-2), np.float32(0)), 0
+    values[:4] = -3, np.inf, np.nextafter(np.float32(-3), np.float32(-4)), 0
     bits, order = values.view(np.uint32), np.argsort(values)
 
     def objection(keys: NDArray[np.uint32]) -> str | None:
