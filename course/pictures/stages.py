@@ -39,6 +39,8 @@ class Stage:
     reads: dict[Use, Any] = field(default_factory=dict)  # with the value read, or left
     writes: dict[Use, Any] = field(default_factory=dict)
     atomics: set[Use] = field(default_factory=set)  # among the writes
+    stores: set[Use] = field(default_factory=set)  # the plain ones, which may be atomics as well
+    rereads: set[Use] = field(default_factory=set)  # of what the same thread has written
     clashes: set[tuple[Place, int]] = field(default_factory=set)
     sites: set[int] = field(default_factory=set)
 
@@ -63,10 +65,11 @@ class Stage:
             if touch.kind != "load":
                 self.writes.pop(use, None)  # keeps the writes in order of time
                 self.writes[use] = value
-            elif use not in self.writes:
+                (self.atomics if touch.kind == "atomic" else self.stores).add(use)
+            elif use in self.writes:
+                self.rereads.add(use)
+            else:
                 self.reads.setdefault(use, value)
-            if touch.kind == "atomic":
-                self.atomics.add(use)
 
     def find_clashes(self) -> None:
         """Elements that one thread writes while another reads them, or writes something else."""
@@ -75,8 +78,12 @@ class Stage:
             writers[use[1:]].append(use)
         for cell, uses in writers.items():
             differ = len({repr(self.writes[use]) for use in uses}) > 1
-            if differ and not self.atomics.issuperset(uses):
-                self.clashes.add(cell)
+            if len(uses) > 1 and (differ or not self.atomics.isdisjoint(uses)):
+                if not self.stores.isdisjoint(uses):
+                    self.clashes.add(cell)
+                # A thread may not get its own value back, so its read counts after all.
+                for use in filter(self.rereads.__contains__, uses):
+                    self.reads.setdefault(use, None)
         for use in self.reads:
             if any(writer.lane != use.lane for writer in writers.get(use[1:], ())):
                 self.clashes.add(use[1:])

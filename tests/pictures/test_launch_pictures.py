@@ -146,6 +146,30 @@ def test_colliding_writes_clash_but_atomics_do_not():
     assert [scatter.arrays[place].name for place in scatter.index_arrays()] == ["index"]
 
 
+@cuda.jit
+def count_together(total, wait_for_zero, wait_for_counts):
+    ours = cuda.shared.array(1, float32)
+    t = cuda.threadIdx.x
+    if t == 0:
+        ours[0] = 0
+    if wait_for_zero:
+        cuda.syncthreads()
+    cuda.atomic.add(ours, 0, 1)
+    if wait_for_counts:
+        cuda.syncthreads()
+    if t == 0:
+        total[0] = ours[0]
+
+
+@pytest.mark.parametrize("threads", [1, 8])
+@pytest.mark.parametrize("barriers", [(True, True), (True, False), (False, True), (False, False)])
+def test_a_plain_access_among_atomics_clashes_even_in_a_thread_that_made_one(threads, barriers):
+    found = stages(traced(count_together, 1, threads, ramp(1), *barriers))
+    assert any(stage.clashes for stage in found) == (threads > 1 and not all(barriers))
+    if threads > 1:
+        assert pairs(found[-1].reads) == [(0, 0)]
+
+
 FLOWS = {
     "map": (kernels.add, 2, 4, ramp(8), ramp(8), ramp(8)),
     "only writes": (kernels.grid_stride, 2, 4, ramp(21)),
