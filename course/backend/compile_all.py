@@ -10,8 +10,6 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from course.backend import audit, compiler
 from course.backend.nesting import map_leaves
 from course.simulator import events, wire
@@ -31,7 +29,7 @@ class LaunchLog(events.Observer):
         kernel = launch.kernel
         if not self.in_notebook and Path(kernel.file).parent != TUNED_KERNELS:
             return
-        types = wire.encode(map_leaves(_type_of, tuple(launch.arguments.values())))
+        types = wire.encode(map_leaves(compiler.type_of, tuple(launch.arguments.values())))
         identity = json.dumps([kernel.fingerprint(), types])
         if identity not in self.seen:
             self.seen.add(identity)
@@ -43,22 +41,10 @@ def log_launches() -> None:
     events.observers.append(LaunchLog())
 
 
-def _type_of(value: Any) -> Any:
-    """A zero of the value's type, or for an array what `compiler.tiny_array` needs."""
-    value = compiler.specimen(value)
-    if isinstance(value, np.ndarray):
-        return {"dtype": value.dtype, "ndim": value.ndim, "layout": compiler.layout(value)}
-    return value if value is None else np.zeros((), np.asarray(value).dtype)[()]
-
-
-def _example_of(kind: Any) -> Any:
-    return compiler.tiny_array(**kind) if isinstance(kind, dict) else kind
-
-
 def _problem(note: dict[str, Any]) -> str | None:
     function, types = wire.decode(note["function"]), wire.decode(note["types"])
     try:
-        compiler.ptx(function, map_leaves(_example_of, types))
+        compiler.ptx(function, map_leaves(compiler.example_of, types))
     except compiler.CompileError as error:
         return f"{function.source}\nwith {types}\n{error}\n"
     return None

@@ -3,7 +3,10 @@
 `function` is a kernel of either backend or a captured Function. Of `args`, only the types matter.
 """
 
+import json
 import re
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +18,7 @@ import numpy as np
 from course.backend.choice import INSTALL, compiler_problem
 from course.backend.nesting import map_leaves
 from course.errors import CourseError
+from course.simulator import wire
 from course.simulator.capture import capture
 
 Capability = tuple[int, int]
@@ -49,6 +53,8 @@ def ptx(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> str:
 
 def registers(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> int | None:
     """The registers that each thread needs, or None if the compiler cannot say."""
+    if getattr(sys.modules.get("numba.cuda"), "__name__", "").startswith("course."):
+        return None if compiler_problem() else _registers_elsewhere(function, args, cc)
     if unavailable():
         return None
     key = (capture(function).fingerprint(), repr(_options(function)), _types(args), cc)
@@ -57,6 +63,17 @@ def registers(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> in
             _registers[key] = link(function, args, cc)
         except CompileError:
             _registers[key] = None
+    return _registers[key]
+
+
+def _registers_elsewhere(function: Any, args: Sequence[Any], cc: Capability) -> int | None:
+    """Under `course run` the simulator has taken the place of numba.cuda, so ask a new process."""
+    parts = capture(function), map_leaves(type_of, tuple(args)), cc
+    question = json.dumps([wire.encode(part) for part in parts])
+    if (key := (question,)) not in _registers:
+        command = [sys.executable, "-m", __name__]
+        done = subprocess.run(command, input=question, capture_output=True, text=True)
+        _registers[key] = None if done.returncode else json.loads(done.stdout.splitlines()[-1])
     return _registers[key]
 
 
@@ -146,3 +163,20 @@ def tiny_array(dtype: np.dtype, ndim: int, layout: Layout) -> np.ndarray:
     if layout == "A":
         return np.zeros((2,) * (ndim + 1), dtype)[..., 0]
     return np.zeros((2,) * ndim, dtype, layout)
+
+
+def type_of(value: Any) -> Any:
+    """A zero of the value's type, or for an array what `tiny_array` needs."""
+    value = specimen(value)
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype, "ndim": value.ndim, "layout": layout(value)}
+    return value if value is None else np.zeros((), np.asarray(value).dtype)[()]
+
+
+def example_of(kind: Any) -> Any:
+    return tiny_array(**kind) if isinstance(kind, dict) else kind
+
+
+if __name__ == "__main__":
+    kernel, types, capability = map(wire.decode, json.load(sys.stdin))
+    print(json.dumps(registers(kernel, map_leaves(example_of, types), capability)))

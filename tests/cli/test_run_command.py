@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+from importlib.util import find_spec
 
 import pytest
 
@@ -83,6 +84,27 @@ def test_the_profile_is_printed_even_after_sys_exit(run):
     code, output, errors = run(source, through=("-m", "course", "run", "--profile"))
     assert (code, errors) == (3, "")
     assert "fill" in output and "sectors" in output.lower()
+
+
+OCCUPANCY = """
+import course
+
+with course.profile() as report:
+    fill[2, 32](cuda.device_array(64))
+print(report.launches[0].occupancy)
+"""
+
+
+@pytest.mark.skipif(not find_spec("numba_cuda"), reason="numba-cuda is not installed")
+def test_registers_come_from_the_real_compiler_as_under_python(run):
+    code, output, errors = run(FILL + OCCUPANCY)
+    assert (code, errors) == (0, "") and "assumed" not in output
+    assert output == run((FILL + OCCUPANCY).replace("numba", "course"), through=())[1]
+
+
+def test_without_the_compiler_registers_are_said_to_be_assumed(run, monkeypatch):
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
+    assert "32 registers a thread (assumed)" in run(FILL + OCCUPANCY)[1]
 
 
 def test_a_submodule_that_is_not_simulated_says_so(run):
