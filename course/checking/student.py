@@ -36,7 +36,12 @@ def check(name: str, answer: Any, *, picture: bool = False) -> None:
     from course.checking.judging import judge
 
     exercise = find(name)
-    verdict = judge(exercise, answer)
+    try:
+        verdict = judge(exercise, answer)
+    except KeyboardInterrupt as interrupt:
+        # A bare `raise` adds no frame, so the traceback ends in the student's cell.
+        interrupt.__traceback__, interrupt.__suppress_context__ = None, True
+        raise
     _show({"text/plain": as_text(verdict), "text/html": as_html(verdict)})
     remember(verdict, Path.cwd())
     if picture and verdict.cause not in ("unfinished", "error"):

@@ -9,6 +9,7 @@ from types import ModuleType
 
 import course
 from course.backend.standing_in import stand_in_for_numba_cuda
+from course.cli import warming
 from course.errors import CourseError
 
 PACKAGE = os.path.join(os.path.dirname(course.__file__), "")
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
         source = script.read_bytes()
     except OSError as error:
         raise CourseError(f"Cannot read {script}: {error.strerror}.") from None
+    warming.explain_pause()
     stand_in_for_numba_cuda(course.cuda)
     if not args.profile:
         return _execute(source, script, words)

@@ -5,10 +5,13 @@ import os
 import sysconfig
 from pathlib import Path
 
+from course.cli import warming
 from course.errors import CourseError
 
 FOLDERS = ("notebooks", "exercises")
 INDEX = "notebooks/index.ipynb"
+# Defaults that the student can change: line numbers, which messages cite, and no news pop-up.
+LAB_SETTINGS = Path(__file__).with_name("lab_settings")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +35,7 @@ def run(args: argparse.Namespace) -> int:
     kept = f", and left the {len(files) - added} already there as they are" * (added < len(files))
     print(f"Added {added} file{'s' * (added != 1)} to {folder}{kept}.", flush=True)
     if not args.no_launch:
+        warming.start_in_background()
         _trust([source / name for name in files if name.suffix == ".ipynb"])
         _open_jupyterlab(folder)
     return 0
@@ -92,7 +96,11 @@ def _open_jupyterlab(folder: Path) -> None:
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"
     from jupyterlab.labapp import LabApp
 
-    options = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{INDEX}"]
+    options = [
+        f"--ServerApp.root_dir={folder}",
+        f"--LabApp.default_url=/lab/tree/{INDEX}",
+        f"--LabApp.app_settings_dir={LAB_SETTINGS}",
+    ]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")  # The only user in most containers and rented machines.
     LabApp.launch_instance(options)
