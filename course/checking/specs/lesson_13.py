@@ -72,7 +72,7 @@ def coldest(rng: Generator, shape: tuple[int, int]) -> Case:
 )
 def swings(rng: Generator, shape: tuple[int, int]) -> Case:
     # Some rows are all above zero and some all below, so that zero is no identity.
-    a = floats(rng, shape) + np.resize(np.float32([5, -5, 0]), shape[0])[:, None]
+    a = floats(rng, shape) + np.resize(np.array([5, -5, 0], np.float32), shape[0])[:, None]
     from_zero = np.maximum(a.max(axis=1), 0) - np.minimum(a.min(axis=1), 0)
     return Case(a=a, out=Out(np.ptp(a, axis=1))).slip(
         "Zero has crept in as a value. Start from the identities of `min` and `max`.", from_zero

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from course import pictures
 from course.checking.spec import (
     Case,
     Out,
@@ -49,7 +50,7 @@ def scan_facts() -> Case:
         "Read `part[t - gap]`, wait at a second barrier, then write. A thread with `t < gap` "
         "keeps what it has, but must still reach both barriers.",
     ],
-    picture="dataflow",
+    picture=lambda trace: pictures.dataflow(trace, "part"),
     picture_size=(1, 8),
 )
 def records(rng: Generator, shape: tuple[int, int]) -> Case:
