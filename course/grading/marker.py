@@ -9,7 +9,7 @@ import course
 from course.backend.standing_in import stand_in_for_numba_cuda
 from course.checking import catalogue
 from course.errors import CourseError
-from course.grading.jobs import Job, Result, fingerprint
+from course.grading.jobs import Job, Result
 from course.grading.marking import Marking
 from course.grading.parent import Parent, cap_this_process
 
@@ -17,11 +17,6 @@ from course.grading.parent import Parent, cap_this_process
 def mark(job: Job) -> Result:
     checks = job.settings.checks
     job.settings.confinement.require()
-    if fingerprint(checks) != job.judges:
-        raise CourseError(
-            "A worker's copy of the course or of your checks differs from the command's. "
-            "Install the same release everywhere, with the checks at the same path, and rerun."
-        )
     exercises = catalogue(Path(checks) if checks else None).values()
     return Marking(job, [each for each in exercises if each.lesson == job.lesson]).run()
 

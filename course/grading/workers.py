@@ -13,7 +13,7 @@ import psutil
 from course.checking.discovery import FOLDER_VARIABLE
 from course.errors import CourseError
 from course.grading.confinement import ONE_THREAD, PACKAGE
-from course.grading.jobs import Job, Result
+from course.grading.jobs import Job, Result, fingerprint
 from course.grading.processes import Child, Stopped
 
 WHOLE_NOTEBOOK = ""  # in Result.doubts
@@ -24,6 +24,11 @@ _busy: set[Child] = set()
 
 
 def run_job(job: Job) -> Result:
+    if fingerprint(job.settings.checks) != job.judges:
+        raise CourseError(
+            "Your checks changed during the run, or a worker's copy of them or of the course "
+            "differs. A cluster needs the same release everywhere, and the checks at the same path."
+        )
     marker = _take_marker(job)
     _busy.add(marker)
     try:

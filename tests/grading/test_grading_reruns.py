@@ -6,9 +6,12 @@ import pytest
 from handins import CHECKS, grade, hand_in, notebook, page, read_csv
 
 from course.cli import main
+from course.errors import CourseError
 from course.grading.by_hand import written_answer
+from course.grading.jobs import Job, Settings, fingerprint
 from course.grading.notebooks import Cell
 from course.grading.records import Records
+from course.grading.workers import run_job
 
 ANN, BO, CY = "ann_1_11_homework.ipynb", "bo_2_12_homework.ipynb", "cy_3_13_homework.ipynb"
 FILES = {ANN: notebook(), BO: notebook(why="**Answer: hw-why**\n\nYOUR ANSWER HERE"), CY: ""}
@@ -104,6 +107,11 @@ def test_private_checks_regrade_and_count(out, regrade, tmp_path):
     rows = regrade("--checks", checks, "--notebooks", "homework", "00")
     assert (rows["ann_1"]["hw-cover"], rows["ann_1"]["total"]) == ("0", "9")
     assert rows["ann_1"]["status"] == "missing" and "notebook 00" in rows["ann_1"]["notes"]
+
+
+def test_a_worker_with_other_checks_refuses():
+    with pytest.raises(CourseError, match="a worker's copy"):
+        run_job(Job("homework", [], {}, Settings(1, str(CHECKS)), fingerprint(None)))
 
 
 def test_the_gradebook_command(out, tmp_path, capsys):
