@@ -1,7 +1,7 @@
 """What the charts share: their frame, their scales and their reading of numbers."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,8 @@ from course.pictures import style
 from course.pictures.picture import PictureError, new_figure
 
 WIDTH = 6.8  # inches
+LEGEND_ROWS = 5  # a longer legend makes the picture taller, rather than squeeze the plot
+LEGEND_ROW_INCHES = 0.17
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -36,6 +38,9 @@ def legend(axes: Axes) -> None:
     if labels:
         columns = max(1, 75 // (max(map(len, labels)) + 7))
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.1)
+        if (extra_rows := -(-len(labels) // columns) - LEGEND_ROWS) > 0:
+            figure = cast(Figure, axes.figure)
+            figure.set_figheight(figure.get_figheight() + extra_rows * LEGEND_ROW_INCHES)
 
 
 def numbers(values: Any, what: str, *, log: bool = False) -> NDArray[np.float64]:

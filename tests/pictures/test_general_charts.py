@@ -134,3 +134,9 @@ def test_occupancy_marks_the_kernel_on_each_curve():
 def test_bad_input_is_named(draw, arguments, message):
     with pytest.raises(CourseError, match=message):
         getattr(pictures, draw)(*arguments)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_legend_leaves_the_plot_its_room():
+    figure = pictures.roofline({f"{'a long name ' * 4}{n}": n + 1 for n in range(30)}).figure
+    assert figure.axes[0].get_position().height * figure.get_figheight() > 1.5
