@@ -15,7 +15,7 @@ if not os.environ.get("CI"):
     pytest.importorskip("playwright", reason="Playwright is not installed")
     pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
 PATIENCE = 180_000  # ms. Only a failing test waits this long.
 SETTINGS = {
