@@ -92,7 +92,7 @@ class ConfiguredKernel:
                     advice="For dynamic shared memory write kernel[blocks, threads, 0, nbytes].",
                 )
             launch(self.kernel.function, self.grid, self.block, arguments, self.shared_bytes)
-        except KernelError as error:
+        except (KernelError, KeyboardInterrupt) as error:
             # A bare `raise` adds no frame, so the traceback ends in the caller's code.
             error.__traceback__, error.__suppress_context__ = None, True
             raise
