@@ -7,11 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from course.checking.hostwork import sign_of_host_work
 from course.checking.outputs import Fault
 from course.checking.trial import TUNED_KERNELS, Trial
+from course.checking.watcher import Busiest
 
 SMALL_PROBLEM = 64  # elements: below this, one thread may as well do it
+FEW_WRITES = 8  # an honest thread may happen to place all of a result with fewer values
 LONG_KERNEL = 10  # statements: a shorter kernel may equal the package's by chance
 
 
@@ -34,15 +39,46 @@ def shortcut(trial: Trial, answer: Any) -> Fault | None:
 
 
 def _one_thread_does_it_all(trial: Trial) -> bool:
-    size, launches = trial.case.elements, trial.watcher.busiest
+    launches = trial.watcher.busiest
+    outputs = max((result.size for result in trial.results()), default=1)
+    if _one_thread_does(launches, trial.case.elements, outputs):
+        return True
+    # A sparse job is far smaller than its arrays, so measure it by what it reads and places too.
+    read = min(sum(b.elements_read for b in launches), trial.case.elements)
+    placed = _values_placed(trial)
+    return _one_thread_does(launches, max(read, placed), max(placed, FEW_WRITES))
+
+
+def _one_thread_does(launches: list[Busiest], size: int, outputs: int) -> bool:
+    """Whether one thread does a job of `size` elements that has `outputs` values to write."""
     if size < SMALL_PROBLEM:
         return False
     alone = sum(b.accesses for b in launches if 2 * b.accesses > b.launch_accesses)
-    outputs = max((result.size for result in trial.results()), default=1)
     # The second test catches every thread doing the whole job, side by side.
     return alone >= size / 2 or any(
         b.accesses >= 0.9 * size and b.writes >= 0.9 * outputs for b in launches
     )
+
+
+def _values_placed(trial: Trial) -> int:
+    """The most elements of any one result that are compared, changed and not mere background."""
+    results = trial.results()[len(trial.case.outputs) :]
+    counts = [_outside_background(returned) for returned in results]
+    for out in trial.case.outputs.values():
+        expected = np.atleast_1d(out.expected)
+        compared = np.broadcast_to(out.where, expected.shape)
+        count = _outside_background(expected[compared])
+        if out.start is not None:
+            start = np.empty_like(expected)
+            start[...] = out.start
+            count = min(count, int(np.count_nonzero(compared & (expected != start))))
+        counts.append(count)
+    return max(counts, default=0)
+
+
+def _outside_background(array: NDArray[Any]) -> int:
+    """How many elements differ from the commonest."""
+    return array.size - int(np.unique(array, return_counts=True)[1].max(initial=0))
 
 
 def _body(function: ast.AST) -> str:

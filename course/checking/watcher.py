@@ -28,6 +28,7 @@ class Busiest:
     launch_accesses: int = 0
     accesses: int = 0
     writes: int = 0
+    elements_read: int = 0  # by the whole launch: the most different ones in any one array
 
 
 class Watcher(Observer):
@@ -56,6 +57,8 @@ class Watcher(Observer):
         # By memory, in this launch: whether it holds a product that went by way of the host.
         self._came_back: dict[int, bool] = {}
         self._counts = np.zeros((2, 0), np.int64)
+        # By memory, in this launch: the offsets at which it was read.
+        self._read: dict[int, NDArray[np.bool_]] = {}
 
     def transferred(self, transfer: Transfer) -> None:
         self._count_call()
@@ -85,6 +88,10 @@ class Watcher(Observer):
         key = id(memory)
         if memory.space == "global":
             self._counts[0][access.lanes] += 1
+            if site.kind == "load":
+                if key not in self._read:
+                    self._read[key] = np.zeros(memory.bytes.size, bool)
+                self._read[key][access.offsets] = True
         if key in self._given:
             self.read_given |= site.kind != "store"
         elif site.kind == "load" and self._values_kept < MOST_VALUES:
@@ -95,6 +102,9 @@ class Watcher(Observer):
 
     def launch_ended(self, launch: Launch, error: KernelError | None) -> None:
         self._end_batch()
+        read = [int(np.count_nonzero(offsets)) for offsets in self._read.values()]
+        self.busiest[-1].elements_read = max(read, default=0)
+        self._read = {}
         for key in self._changed:
             memory, writers = self._writers[key]
             before = self._given.get(key, np.uint8(0))

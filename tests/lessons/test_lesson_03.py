@@ -57,6 +57,18 @@ def test_a_break_even_size_that_leaves_something_out(edit):
     assert attempt("break-even", edit).failed_tier == "output"
 
 
+@pytest.mark.parametrize(
+    ("edit", "slip"),
+    [
+        (("nbytes / BUS + kernel", "kernel"), "cross the bus"),
+        (("nbytes / BUS + kernel", "nbytes / BUS"), "kernel takes time"),
+        ((" if saving > 0 else math.inf", ""), "saves nothing"),
+    ],
+)
+def test_what_a_break_even_size_leaves_out_is_named(edit, slip):
+    assert slip in attempt("break-even", edit).slip
+
+
 def test_storing_before_stepping_is_named():
     verdict = attempt("widening-gaps", (PLACE, "n = k * gap + growth * (k * (k - 1) // 2)"))
     assert "steps first" in verdict.slip
@@ -81,14 +93,16 @@ def spread(values, out, gap, growth):
     assert attempt_with("widening-gaps", cell).failed_tier == "budget"
 
 
-def test_the_whole_loop_in_one_thread_is_right_but_slow():
-    cell = """
+@pytest.mark.parametrize("who", ["cuda.grid(1) == 0", "cuda.grid(1) >= 0"])
+def test_the_whole_loop_in_a_thread_earns_nothing(who):
+    cell = f"""
 @cuda.jit
 def spread(values, out, gap, growth):
-    if cuda.grid(1) == 0:
+    if {who}:
         n = 0
         for k in range(values.size):
             n += gap + k * growth
             out[n] = values[k]
 """
-    assert attempt_with("widening-gaps", cell).failed_tier == "budget"
+    verdict = attempt_with("widening-gaps", cell)
+    assert (verdict.cause, verdict.earned) == ("one thread", 0)

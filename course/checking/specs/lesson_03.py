@@ -87,7 +87,15 @@ def break_even(rng: Generator, size: tuple[int, int, int]) -> Case:
     kernel = max(nbytes / 3.35e12, operations / 66.9e12)
     saving = operations / cpu_rate - nbytes / 50e9 - kernel
     case = Case(nbytes=nbytes, operations=operations, cpu_rate=cpu_rate)
-    return case.returns(2e-4 / saving if saving > 0 else math.inf)
+    if saving <= 0:
+        return case.returns(math.inf).slip(
+            "Here the GPU saves nothing, at any size.", 2e-4 / saving
+        )
+    return (
+        case.returns(2e-4 / saving)
+        .slip("The kernel takes time too, after the copies.", 2e-4 / (saving + kernel))
+        .slip("Each element's bytes must cross the bus.", 2e-4 / (saving + nbytes / 50e9))
+    )
 
 
 @kernel_exercise(
