@@ -98,6 +98,15 @@ def storing_the_same_value(a, flags, fixed):
     a[cuda.threadIdx.x // 2] = cuda.threadIdx.x // 2
 
 
+@case("race", 300, 128, size=300 * 128)
+def reading_back_the_value_that_all_stored(a, flags, fixed):
+    s = cuda.shared.array(1, int32)
+    if fixed or cuda.threadIdx.x != 77:
+        s[0] = cuda.blockIdx.x
+    flags[0] = 3
+    a[cuda.grid(1)] = s[0] + flags[0]
+
+
 @case("race", 1, 64)
 def branches_between_the_same_barriers(a, flags, fixed):
     s = cuda.shared.array(2, int32)

@@ -28,6 +28,8 @@ class RaceDetector:
         self._by_root: dict[int, tuple[Any, Any]] | None = None
         self._watched: set[Site] = set()
         self._found: dict[Site, Any] = {}
+        self._last_stores: dict[Site, tuple[int, Access]] = {}
+        self._read_back: set[tuple[Site, Site]] = set()  # a store's site, and a load's
 
     def start_batch(self, batch: Batch) -> None:
         self._first_lane = batch.first_lane
@@ -67,12 +69,39 @@ class RaceDetector:
             order.fenced,
             found,
         )
+        if site.kind == "store":
+            self._last_stores[site] = self._first_lane, access
         if not has_news:
             return []
-        news = np.flatnonzero(found[:, 1] >= 0)
-        races = [(int(found[n, 0]), self._launch.sites[n], int(found[n, 1])) for n in news]
-        found[news, 1] = -1
+        races = []
+        for number in np.flatnonzero(found[:, 1] >= 0):
+            other, (place, other_lane) = self._launch.sites[number], map(int, found[number])
+            is_harmless = self._reads_own_store(access, other) or self._stores_again(access, other)
+            found[number] = -1 if is_harmless else (place, -1)
+            if not is_harmless:
+                races.append((place, other, other_lane))
         return races
+
+    def _reads_own_store(self, access: Access, other: Site) -> bool:
+        """Threads may all store one value and read it back. Unequal stores race with each other."""
+        first_lane, store = self._last_stores.get(other, (None, access))
+        if access.site.kind != "load" or first_lane != self._first_lane:
+            return False
+        places = np.searchsorted(store.lanes, access.lanes).clip(max=store.lanes.size - 1)
+        is_own = (
+            other.dtype == access.site.dtype
+            and np.array_equal(store.lanes[places], access.lanes)
+            and np.array_equal(store.offsets[places], access.offsets)
+        )
+        if is_own:
+            self._read_back.add((other, access.site))
+        return is_own
+
+    def _stores_again(self, access: Access, other: Site) -> bool:
+        """The same pattern in a later batch, whose stores meet the earlier one's loads."""
+        return (access.site, other) in self._read_back and bool(
+            np.all(access.memory.at_every_byte(access.site.dtype)[access.offsets] == access.values)
+        )
 
     def _plan(self, memories: list[Memory]) -> dict[int, tuple[Any, Any]]:
         """Shadow only the memories, and the kinds of access to them, where a race is possible."""
