@@ -120,3 +120,16 @@ def test_a_maximum_that_starts_at_zero_is_named():
 def test_square_blocks_are_good_enough_for_star_trails():
     square = (GRID, "((cols + 15) // 16, (rows + 15) // 16)"), ("(32, 8)", "(16, 16)")
     assert attempt("star-trails", *square).passed
+
+
+def test_blending_as_the_reference_is_written_is_good_enough():
+    twice = (
+        ("first = a[i]", "pass"),
+        ("first + share * (b[i] - first)", "a[i] + share * (b[i] - a[i])"),
+    )
+    assert attempt("interleave-the-work", *twice).passed
+
+
+def test_an_if_in_place_of_max_is_good_enough():
+    with_if = "if frames[frame, row, col] > best: best = frames[frame, row, col]"
+    assert attempt("star-trails", ("best = max(best, frames[frame, row, col])", with_if)).passed

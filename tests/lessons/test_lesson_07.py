@@ -67,11 +67,11 @@ def test_counting_lanes_instead_of_words_is_named():
         ),
         (
             "finishing-places",
-            "if t < runners:\n        race",
-            "if True:\n        race",
+            "if t < runners:\n        sprint",
+            "if True:\n        sprint",
             "out-of-bounds",
         ),
-        ("finishing-places", "race[rival]", "times[i - t + rival]", "over budget"),
+        ("finishing-places", "sprint[rival]", "times[i - t + rival]", "over budget"),
         ("district-winners", "counts[c, t] = 0", "pass", "uninitialized"),
         ("best-so-far", "cuda.syncthreads()  # the tile is full", "pass", "race"),
         ("best-so-far", "cuda.syncthreads()  # every row is done", "pass", "race"),
@@ -92,7 +92,7 @@ def test_racing_against_unwritten_slots_fails():
 
 
 def test_ties_given_the_worse_place_are_named():
-    edits = ("race[t], 1", "race[t], 0"), ("< mine", "<= mine")
+    edits = ("sprint[t], 1", "sprint[t], 0"), ("< mine", "<= mine")
     assert "tie" in attempt("finishing-places", *edits).slip
 
 

@@ -133,3 +133,7 @@ def full_volume(samples, out):
     divide[(out.size + 255) // 256, 256](samples, d_peak, out)
 """
     assert attempt_with("full-volume", source).passed
+
+
+def test_the_british_spelling_is_named():
+    assert "with a z" in attempt("name-the-hazard", ('"uninitialized"', '"uninitialised"')).slip

@@ -31,6 +31,7 @@ def sector_counts() -> Case:
         .returns({"A": 12, "B": 1, "C": 9, "D": 2, "E": 4, "F": 8})
         .slip("In `A`, the gaps between the lanes' elements are fetched too.", {"A": 4})
         .slip("In `C`, where does the first element lie within its sector?", {"C": 8})
+        .slip("In `D`, lanes 0 and 1 want the same element. How many bytes in all?", {"D": 4})
         .slip("In `F`, lanes with the same `tx` share a row, and a sector.", {"F": 32})
     )
 
@@ -42,7 +43,7 @@ def sector_counts() -> Case:
     budget=[
         at_most(
             "global_sectors",
-            0.4,
+            0.6,  # room to load `a[i]` twice, as the reference does
             per="element",
             advice="On one turn of the loop, how far apart are the elements of lanes 0 and 1?",
         )
@@ -66,9 +67,10 @@ def blend_tracks(rng: Generator, n: int) -> Case:
     budget=[
         at_most(
             "global_sectors",
-            0.2,
+            0.28,  # room for an `if` that loads a brighter value again
             per="element",
-            advice="Neighbouring lanes should read neighbouring columns of the same frame.",
+            advice="Neighbouring lanes should read neighbouring columns of the same frame. "
+            "Keep the brightest so far in a variable, and store it once.",
         )
     ],
     hints=[

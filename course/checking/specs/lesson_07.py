@@ -44,13 +44,13 @@ def wavefront_counts() -> Case:
     "finishing-places",
     sizes=[1, 100, 257, 1100],
     budget=[
-        at_most("global_loads", 2, per="element", advice="Stage the race in shared memory."),
+        at_most("global_loads", 2, per="element", advice="Stage the sprint in shared memory."),
         at_most("bank_conflicts", 0, advice="Let all the lanes look at the same rival at once."),
     ],
     hints=[
         "Each thread copies its own time into a shared array. After the barrier, it loops over "
         "that array and counts the times below its own.",
-        "The last race has `min(RUNNERS, times.size - first)` runners, where `first` is the "
+        "The last sprint has `min(RUNNERS, times.size - first)` runners, where `first` is the "
         "index of the block's first thread. Loop no further, since the rest is garbage.",
         "You need two guards: one round the copy and one round the counting, with "
         "`cuda.syncthreads()` between them, outside both.",
@@ -59,9 +59,9 @@ def wavefront_counts() -> Case:
 )
 def finishing_places(rng: Generator, n: int) -> Case:
     times = integers(rng, n, 600, 900)
-    races = np.split(times, range(RUNNERS, n, RUNNERS))
-    faster = np.concatenate([(race < race[:, None]).sum(axis=1) for race in races])
-    no_slower = np.concatenate([(race <= race[:, None]).sum(axis=1) for race in races])
+    sprints = np.split(times, range(RUNNERS, n, RUNNERS))
+    faster = np.concatenate([(sprint < sprint[:, None]).sum(axis=1) for sprint in sprints])
+    no_slower = np.concatenate([(sprint <= sprint[:, None]).sum(axis=1) for sprint in sprints])
     return (
         Case(times=times, out=Out((faster + 1).astype(np.int32)))
         .launch(blocks(n, RUNNERS), RUNNERS)

@@ -32,6 +32,7 @@ def verdicts() -> Case:
         )
         .slip("In `B`, do any two threads of one block disagree?", {"B": "barrier-divergence"})
         .slip("In `A`, which threads write `out[0]`?", {"A": "none"})
+        .slip("In `C`, spell it as the checker does, with a z.", {"C": "uninitialised"})
         .slip("In `E`, a thread may overwrite what another has yet to read.", {"E": "none"})
     )
 
@@ -99,7 +100,7 @@ def full_volume(rng: Generator, n: int) -> Case:
     ],
     hints=[
         "`cuda.atomic.add(count, 0, 1)` returns a number that no other thread gets: use it as the "
-        "place in `out`. That earns the first two tiers.",
+        "place in `out`. That is right, though over budget.",
         "For the budget, take the tickets from a shared counter. Once all are taken, thread 0 adds "
         "the block's total to `count`, and what that returns is where the block's part starts.",
         "Thread 0 must tell the others, through a second shared variable. That makes three "
