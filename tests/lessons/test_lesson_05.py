@@ -18,6 +18,7 @@ def launched(x, y, grid=None):
     [
         (('"A": 32', '"A": 64'), "32 blocks"),
         (('"B": 63', '"B": 70'), "7 whole warps"),
+        (('"B": 63', '"B": 9'), "number of blocks"),
         (('"C": 48', '"C": 64'), "whole blocks"),
         (('"D": 24', '"D": 32'), "whole blocks"),
     ],

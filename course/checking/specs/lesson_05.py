@@ -41,6 +41,7 @@ def resident_warps() -> Case:
     return (
         Case()
         .returns({name: result.warps_per_sm for name, result in kernels.items()})
+        .slip("That is the number of blocks. The question asks for warps.", {"B": 9})
         .slip("An SM holds at most 32 blocks, however small they are.", {"A": 64})
         .slip("A block of 200 threads takes 7 whole warps, so ten do not fit.", {"B": 70})
         .slip("An SM holds whole blocks only.", {"C": 64})
