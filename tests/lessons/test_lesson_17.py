@@ -6,7 +6,11 @@ from answers import attempt, attempt_starter, attempt_with
 
 @pytest.mark.parametrize(
     ("edit", "words"),
-    [(('"blocks": 62', '"blocks": 61'), "short part"), (("256_000_000", "10**6"), "each pixel")],
+    [
+        (('"blocks": 62', '"blocks": 61'), "short part"),
+        (('"blocks": 62', '"blocks": 63'), "1,024 bytes"),
+        (("256_000_000", "10**6"), "each pixel"),
+    ],
 )
 def test_a_wrong_prediction_is_named(edit, words):
     verdict = attempt("lab-predict-scan", edit)
@@ -28,9 +32,17 @@ def test_wrong_steps(edit, cause):
     assert (verdict.failed_tier, verdict.cause) == ("output", cause)
 
 
-def test_steps_that_wrap_round_are_named():
+@pytest.mark.parametrize(
+    "step",
+    [
+        "np.uint8(image[row, col + 1] - image[row, col])",
+        "abs(image[row, col + 1] - image[row, col])",
+        "abs(int(image[row, col]) - int(image[row, col + 1]))",
+    ],
+)
+def test_steps_that_wrap_round_are_named(step):
     right = "abs(int32(image[row, col + 1]) - int32(image[row, col]))"
-    verdict = attempt("lab-steps", (right, "np.uint8(image[row, col + 1] - image[row, col])"))
+    verdict = attempt("lab-steps", (right, step))
     assert "wraps round" in verdict.slip
 
 

@@ -27,6 +27,7 @@ def scan_counters() -> Case:
         Case()
         .returns({"blocks": 62, "loads": 256_000_000, "atomics": 62 * 256, "on one address": 62})
         .slip("The short part at the end needs a block too.", {"blocks": 61})
+        .slip("A KB is 1,024 bytes here, not 1,000.", {"blocks": 63})
         .slip("How many threads read each pixel?", {"loads": 1_000_000})
     )
 
@@ -44,10 +45,12 @@ def count_steps(rng: np.random.Generator, shape: tuple[int, int]) -> Case:
     image = integers(rng, shape, 0, 256, np.uint8)
     steps = np.abs(np.diff(image.astype(np.int32)))
     wrapped = np.diff(image)
+    advice = "The subtraction wraps round: convert both bytes with `int32` first."
     return (
         Case(image=image, counts=Out(_histogram(steps), start=0))
         .launch(blocks(shape[::-1], (32, 8)), (32, 8))
-        .slip("The subtraction wraps round: convert the bytes first.", _histogram(wrapped))
+        .slip(advice, _histogram(wrapped))
+        .slip(advice, _histogram(-wrapped))  # subtracted the other way round
     )
 
 

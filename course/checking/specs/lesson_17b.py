@@ -70,7 +70,7 @@ def count_colours(rng: np.random.Generator, n: int) -> Case:
     sizes=[1, 15, 1024, 40_005],
     budget=[
         at_most("global_load_requests", 0.01, per="element", advice="Load 8 bytes at a time."),
-        at_most("atomic_contention", 2, advice="Give each lane a column of bins of its own."),
+        at_most("atomic_contention", 3, advice="Give each lane a column of bins of its own."),
         at_most("global_atomics", 64, per="blocks", advice=PRIVATE_BINS),
     ],
     marks=(0, 0, 6),

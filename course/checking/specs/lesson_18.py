@@ -72,7 +72,7 @@ def match_tones(rng: np.random.Generator, n: int) -> Case:
 
 @value_exercise(
     "lab-diagnose",
-    marks=5,
+    marks=3,
     hints=[
         "First sort them: are pixels in the wrong *place*, or do they have the wrong *level*?",
         "A fault that repeats every 8 pixels comes from the words. One that follows the "
@@ -98,5 +98,6 @@ REPORT = written_exercise(
         (2, "Gives each a verdict that follows from the figures, with at least one rejection."),
         (2, "Says where every time came from, and what the counters alone cannot show."),
         (2, "Uses the closing table, transfers included, to say when the GPU is worth using."),
+        (2, "Links what pictures B and E of the diagnosis show to the way that each bug works."),
     ],
 )
