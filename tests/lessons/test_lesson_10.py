@@ -38,3 +38,7 @@ def test_trying_every_frame_is_right_but_slow():
 def test_walking_back_from_the_last_frame_is_as_good():
     walk = "for f in range(last, -1, -1):\n            if i - f * hop >= length: break"
     assert attempt("overlap-add", (FRAMES, walk)).failed_tier is None
+
+
+def test_a_lost_collision_is_named():
+    assert "both count" in attempt("follow-the-arrows", ("[6, 8, 0, 12]", "[6, 8, 0, 7]")).slip

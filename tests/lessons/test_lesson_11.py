@@ -70,3 +70,32 @@ def flip(a):
     swap[((len(a) + 31) // 32, (len(a) + 7) // 8), (32, 8)](a)
 """
     assert attempt_with("transpose-in-place", cell).failed_tier == "budget"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "launch(a, spare); a.copy_to_device(spare)",
+        "spare.copy_to_device(a); launch(spare, a)",
+        "launch(a, spare); a.copy_to_device(spare.copy_to_host())",
+    ],
+)
+def test_the_lessons_kernel_and_a_second_matrix_are_not_in_place(body):
+    cell = f"""
+@cuda.jit
+def tiled(a, out):
+    tile = cuda.shared.array((TILE, PITCH), float32)
+    tx, ty = cuda.threadIdx.x, cuda.threadIdx.y
+    top, left = cuda.blockIdx.y * TILE, cuda.blockIdx.x * TILE
+    if top + ty < a.shape[0] and left + tx < a.shape[1]:
+        tile[ty, tx] = a[top + ty, left + tx]
+    cuda.syncthreads()
+    if left + ty < out.shape[0] and top + tx < out.shape[1]:
+        out[left + ty, top + tx] = tile[tx, ty]
+
+def flip(a):
+    spare, tiles = cuda.device_array_like(a), (len(a) + TILE - 1) // TILE
+    launch = tiled[(tiles, tiles), (TILE, TILE)]
+    {body}
+"""
+    assert attempt_with("transpose-in-place", cell).failed_tier == "budget"

@@ -41,7 +41,7 @@ def is_map() -> Case:
     ],
     hints=[
         "A map may have several outputs: one thread writes `speed[i]` and `bearing[i]`.",
-        "Start with `x, y = east[i], north[i]`. Kernels have `math.hypot` and `math.atan2`.",
+        "Start with `x, y = east[i], north[i]`, so that each input is loaded once.",
         "To get degrees, multiply by `float32(180 / math.pi)`.",
     ],
     picture="dataflow",

@@ -24,8 +24,13 @@ from course.checking.spec import (
         "If the permutation has `j` in place `i`, its inverse has `i` in place `j`.",
     ],
 )
-def arrows() -> dict[str, list[int]]:
-    return {"gather": [8, 5, 8, 6], "scatter_add": [6, 8, 0, 12], "inverse": [3, 2, 0, 1]}
+def arrows() -> Case:
+    return (
+        Case()
+        .returns({"gather": [8, 5, 8, 6], "scatter_add": [6, 8, 0, 12], "inverse": [3, 2, 0, 1]})
+        .slip("Two arrows end in place 3, and both count.", {"scatter_add": [6, 8, 0, 7]})
+        .slip("An inverse is not the list read backwards.", {"inverse": [0, 1, 3, 2]})
+    )
 
 
 @host_exercise(

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from course.analyses.report import Report
 from course.checking.spec import (
     Case,
     Out,
@@ -31,6 +32,8 @@ def small_tile() -> Case:
         Case()
         .returns({"sectors": 4, "pitch 16": 8, "pitch 17": 2, "pitch 18": 1})
         .slip("With a pitch of 17, look at the warp's first and last lanes.", {"pitch 17": 1})
+        .slip("The warp is two rows of the block, so it stores two runs.", {"sectors": 2})
+        .slip("At a pitch of 16, a column alternates between two banks.", {"pitch 16": 16})
     )
 
 
@@ -72,10 +75,15 @@ def round_trips(rng: Generator, n: int) -> Case:
     )
 
 
+def bytes_copied(report: Report) -> int:
+    return report.bytes_on_device + report.bytes_to_host
+
+
 @host_exercise(
     "transpose-in-place",
     sizes=[1, 2, 32, 45, 136],
     budget=[
+        at_most(bytes_copied, 0, advice="There is no room for a second matrix. Swap within `a`."),
         at_most(
             "global_sectors",
             0.35,
@@ -87,7 +95,7 @@ def round_trips(rng: Generator, n: int) -> Case:
     hints=[
         "A block may overwrite only what no other block reads. Which tiles trade places?",
         "Let a block own the tiles at `(top, left)` and `(left, top)`, with a shared array each.",
-        "Blocks with `top > left` return at once. On the diagonal there is only one tile to store.",
+        "Blocks with `top > left` have nothing to do. On the diagonal, a tile is its own partner.",
     ],
 )
 def flip(rng: Generator, n: int) -> Case:
