@@ -43,7 +43,7 @@ def test_backwards_with_only_the_index_repaired():
 
 
 def test_backwards_with_only_the_guard_repaired():
-    assert attempt("play-backwards", ("blockDim", "gridDim")).cause == "wrong output"
+    assert "overlap" in attempt("play-backwards", ("blockDim", "gridDim")).slip
 
 
 def test_backwards_one_sample_out():
@@ -68,6 +68,10 @@ def test_cross_fade_with_the_weights_swapped():
 )
 def test_cross_fade_with_needless_copies(edit):
     assert attempt("cross-fade", edit).failed_tier == "budget"
+
+
+def test_cross_fade_that_leaves_its_result_on_the_device():
+    assert "still on the device" in as_text(attempt("cross-fade", (".copy_to_host()", "")))
 
 
 def test_cross_fade_on_the_host():

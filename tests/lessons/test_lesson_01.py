@@ -40,6 +40,10 @@ def test_times_table_with_the_axes_mixed_up(edit):
     assert attempt("times-table", edit).failed_tier == "output"
 
 
+def test_times_table_with_the_columns_on_x():
+    assert "swapped" in attempt("times-table", ("row, col =", "col, row =")).slip
+
+
 def test_times_table_stored_by_columns():
     assert "by columns" in attempt("times-table", ("row * v.size + col", "col * u.size + row")).slip
 
@@ -79,7 +83,7 @@ def test_any_grid_with_a_guard_and_no_loop():
     if x < out.shape[0] and y < out.shape[1]:
         out[x, y] = abs(after[x, y] - before[x, y])
 """)
-    assert verdict.cause == "wrong output"
+    assert "one element and stops" in verdict.slip
 
 
 def test_any_grid_along_the_diagonal():

@@ -3,6 +3,10 @@
 import pytest
 from answers import attempt, attempt_starter, attempt_with
 
+from course.checking.feedback import as_text
+
+WARM_UP = '["launch", "synchronize"]'
+
 
 @pytest.mark.parametrize(
     ("edit", "words"),
@@ -21,14 +25,34 @@ def test_exact_readings_pass():
     assert attempt("read-the-clocks", ('"B": 13', '"B": 12.98'), ('"C": 5', '"C": 5.02')).passed
 
 
-def test_a_stopwatch_that_does_not_wait():
-    edit = ("gpu.synchronize()\n        samples", "samples")
-    assert "queue a launch" in attempt("honest-stopwatch", edit).slip
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (('"synchronize", "stop"', '"stop"'), "queue a launch"),
+        (('"synchronize", "stop"', '"stop", "synchronize"'), "queue a launch"),
+        ((WARM_UP, "[]"), "compiling"),
+        ((WARM_UP, '["launch"]'), "more than one kernel"),
+        (('"median"', '"mean"'), "interrupted"),
+        ((": 3", ": 1"), "interrupted"),
+        ((": 3", ": 2"), "interrupted"),
+        ((": 3", ": 10**12"), "budget is 4"),
+        ((": 3", ": 0"), "1 or more"),
+        ((WARM_UP, '"launch"'), "should be a list"),
+        (('"synchronize", "stop"', '"sync", "stop"'), "other steps"),
+        (('"start", "launch"', '"start"'), "needs a launch"),
+        (('"median"', "5"), '"mean"'),
+        (('"report"', '"result"'), "form"),
+    ],
+)
+def test_a_faulty_stopwatch_is_told_why(edit, words):
+    verdict = attempt("honest-stopwatch", edit)
+    assert verdict.earned == 0
+    assert words in as_text(verdict)
 
 
-@pytest.mark.parametrize("edit", [("np.median", "np.mean"), ("range(9)", "range(1)")])
-def test_a_stopwatch_that_an_interruption_spoils(edit):
-    assert attempt("honest-stopwatch", edit).cause == "wrong output"
+def test_a_stopwatch_that_waits_before_each_sample_passes():
+    edits = (WARM_UP, '["launch"]'), ('["start"', '["synchronize", "start"')
+    assert attempt("honest-stopwatch", *edits).passed
 
 
 @pytest.mark.parametrize(
@@ -36,10 +60,11 @@ def test_a_stopwatch_that_an_interruption_spoils(edit):
     [
         ("(d_a, d_guess)", "(a, d_guess)"),
         ("(d_a, d_guess)", "(d_a, d_guess)\n        d_guess.copy_to_host()"),
+        ("return d_guess.copy_to_host()", "return d_guess"),
     ],
-    ids=["one array left on the host", "fetching every guess"],
+    ids=["one array left on the host", "fetching every guess", "never fetching"],
 )
-def test_square_roots_still_on_the_bus(edit):
+def test_square_roots_with_the_wrong_copies(edit):
     assert attempt("square-roots", edit).failed_tier == "budget"
 
 

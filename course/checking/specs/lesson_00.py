@@ -7,6 +7,7 @@ from course.checking.spec import (
     Case,
     OnHost,
     Out,
+    at_least,
     at_most,
     blocks,
     floats,
@@ -74,7 +75,13 @@ def launch_facts() -> Case:
 )
 def backwards(rng: Generator, n: int) -> Case:
     sound, threads = integers(rng, n, -30000, 30000, np.int16), 8 if n <= 20 else 128
-    return Case(sound=sound, out=Out(sound[::-1].copy())).launch(blocks(n, threads), threads)
+    grid = blocks(n, threads)
+    overlapped = np.where(np.arange(n) < (grid - 1) * grid + threads, sound[::-1], -1)
+    return (
+        Case(sound=sound, out=Out(sound[::-1].copy(), start=-1))
+        .launch(grid, threads)
+        .slip("The blocks overlap. How far apart should their first elements be?", overlapped)
+    )
 
 
 @host_exercise(
@@ -93,6 +100,11 @@ def backwards(rng: Generator, n: int) -> Case:
             4,
             per="element",
             advice="Only the result needs to come back. Give the kernel device arrays.",
+        ),
+        at_least(
+            "copies_to_host",
+            1,
+            advice="The result is still on the device. Return it as a NumPy array.",
         ),
     ],
     hints=[

@@ -1,9 +1,11 @@
 """Exercises of lesson 01: grids and guards in two dimensions, and grid-stride loops."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from course import pictures
 from course.checking.spec import (
@@ -17,6 +19,15 @@ from course.checking.spec import (
     kernel_exercise,
     value_exercise,
 )
+
+UNWRITTEN = -1
+
+
+def _corner_only(expected: NDArray[Any], rows: int, cols: int) -> NDArray[Any]:
+    """The output of threads that reach only so many rows and columns."""
+    out = np.full_like(expected, UNWRITTEN)
+    out[:rows, :cols] = expected[:rows, :cols]
+    return out
 
 
 def _as_matrix(shape: tuple[int, int]) -> Callable[[object], object]:
@@ -72,9 +83,12 @@ def screen() -> Case:
 def times_table(rng: Generator, shape: tuple[int, int]) -> Case:
     u, v = integers(rng, shape[0]), integers(rng, shape[1])
     block = (4, 4) if max(shape) < 16 else (16, 16)
+    table, grid = np.outer(u, v), blocks(shape, block)
+    swapped = _corner_only(table, grid[1] * block[1], grid[0] * block[0])
     return (
-        Case(u=u, v=v, out=Out(np.outer(u, v).ravel()))
-        .launch(blocks(shape, block), block)
+        Case(u=u, v=v, out=Out(table.ravel(), start=UNWRITTEN))
+        .launch(grid, block)
+        .slip("The axes are swapped: this grid has the rows along x.", swapped.ravel())
         .slip("The table is stored by columns. Store it row after row.", np.outer(v, u).ravel())
     )
 
@@ -122,8 +136,8 @@ def subtract_dark(rng: Generator, shape: tuple[int, int]) -> Case:
     ],
     hints=[
         "Think of the grid as a rubber stamp. It must move along the rows and down the columns.",
-        "`cuda.gridsize(2)` gives two numbers: the threads along x and along y. You need two "
-        "loops, one inside the other, and no guard.",
+        "You need two grid-stride loops, one inside the other, and no guard. Each takes its start "
+        "from `cuda.grid(2)` and its stride from `cuda.gridsize(2)`.",
         "The outer loop is `for row in range(x, out.shape[0], threads_x):`. The inner one does the "
         "same for the columns, with y.",
     ],
@@ -133,8 +147,11 @@ def subtract_dark(rng: Generator, shape: tuple[int, int]) -> Case:
 def difference(rng: Generator, size: tuple[tuple[int, int], ...]) -> Case:
     shape, grid, block = size
     before, after = floats(rng, shape, 0, 255), floats(rng, shape, 0, 255)
+    change = np.abs(after - before)
+    stamped_once = _corner_only(change, grid[0] * block[0], grid[1] * block[1])
     return (
-        Case(before=before, after=after, out=Out(np.abs(after - before)))
+        Case(before=before, after=after, out=Out(change, start=UNWRITTEN))
         .launch(grid, block)
+        .slip("Each thread does one element and stops, but this grid is too small.", stamped_once)
         .slip("A pixel that darkens has changed too: use `abs`.", after - before)
     )

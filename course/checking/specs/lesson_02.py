@@ -1,5 +1,7 @@
 """Exercises of lesson 02: reading clocks, timing fairly, and the three rules."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
@@ -7,12 +9,17 @@ from course.checking.spec import (
     Case,
     OnHost,
     Out,
+    at_least,
     at_most,
     floats,
-    function_exercise,
     host_exercise,
     value_exercise,
 )
+
+# The toy GPU of honest-stopwatch.
+QUEUE_MS, KERNEL_MS, COMPILE_MS, INTERRUPTION_MS = 0.01, 5.0, 300.0, 40.0
+MOST_LAUNCHES = 4
+GPU_STEPS = ("launch", "synchronize")
 
 
 @value_exercise(
@@ -37,29 +44,85 @@ def readings() -> Case:
     )
 
 
-@function_exercise(
+def _toy_samples(steps: list[str], interrupted: int) -> list[float]:
+    """What a stopwatch reads when the toy GPU takes these steps, and one launch runs long."""
+    now = busy_until = started = 0.0
+    launches, samples = 0, []
+    for step in steps:
+        if step == "launch":
+            now += QUEUE_MS + (0 if launches else COMPILE_MS)
+            launches += 1
+            delay = INTERRUPTION_MS if launches == interrupted else 0
+            busy_until = max(now, busy_until) + KERNEL_MS + delay
+        elif step == "synchronize":
+            now = max(now, busy_until)
+        elif step == "start":
+            started = now
+        else:
+            samples.append(now - started)
+    return samples
+
+
+def _plan_misread(plan: dict[str, Any]) -> str | None:
+    """Why the toy GPU cannot follow this plan, if it cannot."""
+    first, each, count = plan["first"], plan["each sample"], plan["samples"]
+    if not isinstance(first, tuple) or any(step not in GPU_STEPS for step in first):
+        return '`"first"` should be a list, with no steps but `"launch"` and `"synchronize"`.'
+    if [step for step in each if step not in GPU_STEPS] != ["start", "stop"]:
+        return (
+            '`"each sample"` should be a list with one `"start"` and, later, one `"stop"`. '
+            'Its other steps can be `"launch"` and `"synchronize"`.'
+        )
+    if "launch" not in each:
+        return "A sample needs a launch to time."
+    if not isinstance(count, int) or count < 1:
+        return '`"samples"` should be a whole number, 1 or more.'
+    if plan["report"] not in ("mean", "median"):
+        return '`"report"` should be `"mean"` or `"median"`.'
+    if (launches := first.count("launch") + count * each.count("launch")) > MOST_LAUNCHES:
+        return f"That makes {launches:,} launches, but the budget is {MOST_LAUNCHES}."
+    return None
+
+
+def _plan_objection(plan: dict[str, Any]) -> str | None:
+    if misread := _plan_misread(plan):
+        return misread
+    steps = [*plan["first"], *plan["each sample"] * plan["samples"]]
+    for interrupted in range(MOST_LAUNCHES + 1):  # 0: none is
+        samples = _toy_samples(steps, interrupted)
+        reading = np.median(samples) if plan["report"] == "median" else np.mean(samples)
+        if abs(reading - KERNEL_MS) <= 0.01 * KERNEL_MS:
+            continue
+        if max(samples) >= COMPILE_MS:
+            cause = "The first sample includes compiling."
+        elif reading < KERNEL_MS:
+            cause = "That is the time to queue a launch, not to run it."
+        elif max(_toy_samples(steps, 0)) > 1.5 * KERNEL_MS:
+            cause = "A sample includes more than one kernel. Is the GPU idle when it starts?"
+        else:
+            cause = "One interrupted launch should not spoil the result."
+        listed = ", ".join(f"{sample:.2f}" for sample in samples)
+        return (
+            f"The kernel takes {KERNEL_MS:g} ms, but your plan reports {reading:.2f} ms "
+            f"(samples: {listed}). {cause}"
+        )
+    return None
+
+
+# The answer is data, so that the toy stays with the check, out of a notebook's reach.
+@value_exercise(
     "honest-stopwatch",
-    sizes=[0, 1, 2, 3, 4],
     marks=3,
-    tolerance=0.01,
     hints=[
         "The lesson's stopwatch went wrong in three ways: one to do with the first launch, one "
         "with waiting, and one with trusting a single sample.",
-        "Launch once before you start timing. Call `gpu.synchronize()` before you read the clock, "
-        "at both ends of a sample.",
-        "Collect nine samples in a list, and return `np.median` of them.",
+        "Spend one launch on warming up. The GPU must be idle at both ends of a sample: at "
+        '`"start"` and at `"stop"`.',
+        'Put a `"synchronize"` after every `"launch"`, and report the median of three samples.',
     ],
 )
-def try_timer(rng: Generator, slow_launch: int) -> Case:
-    """One of the first few launches is interrupted, so no single sample can be trusted."""
-    kernel_ms = round(float(rng.uniform(3, 9)), 2)
-    compile_ms = round(float(rng.uniform(200, 400)))
-    return (
-        Case(kernel_ms=kernel_ms, compile_ms=compile_ms, slow_launch=slow_launch)
-        .returns(kernel_ms)
-        .slip("That includes compiling.", compile_ms + 0.01)
-        .slip("That is the time to queue a launch, not to run it.", 0.01)
-    )
+def plan() -> Case:
+    return Case().judged_by(_plan_objection)
 
 
 @host_exercise(
@@ -78,6 +141,11 @@ def try_timer(rng: Generator, slow_launch: int) -> Case:
             4,
             per="element",
             advice="Only the last guess needs to come back.",
+        ),
+        at_least(
+            "copies_to_host",
+            1,
+            advice="The result is still on the device. Return it as a NumPy array.",
         ),
     ],
     hints=[
