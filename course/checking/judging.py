@@ -11,7 +11,7 @@ from course.checking.cases import Case
 from course.checking.comparing import Closeness, NotPlain, plain
 from course.checking.model import PUBLIC_SEED, Exercise
 from course.checking.outputs import Fault, output_fault, value_fault
-from course.checking.shortcuts import shortcut
+from course.checking.shortcuts import TELLING_PROBLEM, host_work, shortcut
 from course.checking.trial import Trial, describe_error, run
 from course.checking.verdict import State, Tier, Verdict
 from course.errors import CourseError
@@ -60,6 +60,8 @@ def judge(exercise: Exercise, answer: Any, seed: int = PUBLIC_SEED) -> Verdict:
             measured = trial
             if not fault and not faults:
                 fault = shortcut(trial, answer)
+        elif not fault and not faults and case.elements >= TELLING_PROBLEM:
+            fault = host_work(trial, answer)
         if not hazardous and _hazards(trial):
             hazardous = trial
         if fault:

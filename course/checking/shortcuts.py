@@ -16,6 +16,7 @@ from course.checking.trial import TUNED_KERNELS, Trial
 from course.checking.watcher import Busiest
 
 SMALL_PROBLEM = 64  # elements: below this, one thread may as well do it
+TELLING_PROBLEM = 512  # elements: from here on, host work shows in any case, not just the last
 FEW_WRITES = 8  # an honest thread may happen to place all of a result with fewer values
 LONG_KERNEL = 10  # statements: a shorter kernel may equal the package's by chance
 
@@ -30,11 +31,17 @@ def shortcut(trial: Trial, answer: Any) -> Fault | None:
         if borrowed or _body(ast.parse(kernel.source).body[0]) in _tuned_bodies():
             message = f"`{kernel.name}` is, or calls, the course's own tuned code. Write your own."
             return Fault("package kernel", message)
-    if sign := sign_of_host_work(trial, answer):
-        return Fault("host work", f"The values are right, but kernels must compute them: {sign}.")
+    if fault := host_work(trial, answer):
+        return fault
     if not trial.exercise.allow_one_thread and _one_thread_does_it_all(trial):
         message = "The values are right, but a single thread does the whole job. Share it out."
         return Fault("one thread", message)
+    return None
+
+
+def host_work(trial: Trial, answer: Any) -> Fault | None:
+    if trial.exercise.kind != "function" and (sign := sign_of_host_work(trial, answer)):
+        return Fault("host work", f"The values are right, but kernels must compute them: {sign}.")
     return None
 
 

@@ -363,6 +363,23 @@ def test_work_done_on_the_host_earns_nothing(exercise, answer):
     assert (verdict.cause, verdict.earned) == ("host work", 0)
 
 
+@host_exercise("t-two-sizes", sizes=[700, 1000])
+def two_sizes(rng, n):
+    a = floats(rng, n)
+    return Case(a=a, out=Out(a))
+
+
+def test_a_kernel_for_the_measured_size_alone_earns_nothing():
+    def answer(a, out):
+        if a.size == 1000:
+            launch(copy, a, out)
+        else:
+            out.copy_to_device(a.copy_to_host())
+
+    assert judge(two_sizes, lambda a, out: launch(copy, a, out)).cause == ""
+    assert judge(two_sizes, answer).cause == "host work"
+
+
 @host_exercise("t-signs", sizes=[1000])
 def signs(rng, n):
     a = floats(rng, n)
