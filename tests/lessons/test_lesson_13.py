@@ -4,8 +4,8 @@ import pytest
 from answers import attempt, attempt_with
 
 
-def test_counting_the_step_at_the_edge_of_a_warp_as_divergent():
-    verdict = attempt("reduce-predict", ('"divergent steps": 5', '"divergent steps": 6'))
+def test_counting_the_round_at_the_edge_of_a_warp_as_divergent():
+    verdict = attempt("reduce-predict", ('"divergent rounds": 5', '"divergent rounds": 6'))
     assert "warp 0 is all in" in verdict.slip
 
 
@@ -24,8 +24,22 @@ def test_coldest_with_the_barrier_inside_the_branch():
     assert attempt("reduce-coldest", edit).cause == "barrier-divergence"
 
 
-def test_swings_starting_from_zero():
-    edit = ("float32(np.inf), float32(-np.inf)", "float32(0), float32(0)")
+def test_coldest_with_one_thread_a_day_is_right_but_slow():
+    cell = """
+@cuda.jit
+def coldest(readings, out):
+    if cuda.threadIdx.x == 0:
+        low = np.inf
+        for t in range(readings.shape[1]):
+            low = min(low, readings[cuda.blockIdx.x, t])
+        out[cuda.blockIdx.x] = low
+"""
+    assert attempt_with("reduce-coldest", cell).failed_tier == "budget"
+
+
+@pytest.mark.parametrize(("low", "high"), [("0", "0"), ("0", "-np.inf"), ("np.inf", "0")])
+def test_swings_starting_from_zero(low, high):
+    edit = ("float32(np.inf), float32(-np.inf)", f"float32({low}), float32({high})")
     assert "identities" in attempt("reduce-swings", edit).slip
 
 

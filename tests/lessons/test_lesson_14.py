@@ -1,7 +1,7 @@
 """Plausible wrong answers to the exercises on scans."""
 
 import pytest
-from answers import attempt
+from answers import attempt, attempt_with
 
 
 def test_counting_only_the_way_up():
@@ -15,6 +15,19 @@ def test_records_with_zero_for_an_identity():
 def test_records_with_one_barrier_a_step():
     verdict = attempt("scan-records", ("cuda.syncthreads()  # everyone has read", "pass"))
     assert (verdict.failed_tier, verdict.cause) == ("hazards", "race")
+
+
+def test_records_with_each_thread_alone_is_right_but_slow():
+    cell = """
+@cuda.jit
+def records(levels, out):
+    t, row = cuda.threadIdx.x, cuda.blockIdx.x
+    highest = -np.inf
+    for day in range(t + 1):
+        highest = max(highest, levels[row, day])
+    out[row, t] = highest
+"""
+    assert attempt_with("scan-records", cell).failed_tier == "budget"
 
 
 @pytest.mark.parametrize(

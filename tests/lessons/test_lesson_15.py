@@ -42,7 +42,14 @@ def test_rows_with_too_many_steps_are_right_but_slow():
 
 
 def test_merging_with_one_rule_for_both_sides_of_a_tie():
-    assert attempt("sort-merge", ("key, True", "key, False")).failed_tier == "output"
+    verdict = attempt("sort-merge", ("key, True", "key, False"))
+    assert verdict.failed_tier == "output"
+    assert "tail is missing" not in as_text(verdict)
+
+
+def test_a_binary_search_that_loads_again_for_each_comparison_is_accepted():
+    test = "other < key or (ties_too and other == key)"
+    assert attempt("sort-merge", (test, test.replace("other", "keys[middle]"))).passed
 
 
 def test_merging_without_a_guard():

@@ -32,6 +32,11 @@ def test_gram_with_threads_that_leave_early():
     assert attempt("product-gram", ("for start", leave)).failed_tier == "output"
 
 
+def test_gram_without_tiles_is_right_but_slow():
+    direct = "fetch(x, start + k, row) * fetch(x, start + k, col)"
+    assert attempt("product-gram", ("left[k, ty] * right[k, tx]", direct)).failed_tier == "budget"
+
+
 def test_cheapest_padded_with_zeros():
     verdict = attempt("product-cheapest", ("else float32(np.inf)", "else float32(0)"))
     assert "free" in verdict.slip

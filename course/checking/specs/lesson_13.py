@@ -18,7 +18,7 @@ from course.checking.spec import (
 @value_exercise(
     "reduce-predict",
     hints=[
-        "Each step halves the numbers that are left, and each addition removes exactly one.",
+        "Each round halves the numbers that are left, and each addition removes exactly one.",
         "A warp diverges at `t < gap` only if `gap` falls inside it, not on its edge.",
         "Each launch turns 256 numbers into one, rounding up. Go on until one is left.",
     ],
@@ -26,8 +26,8 @@ from course.checking.spec import (
 def tree_facts() -> Case:
     return (
         Case()
-        .returns({"steps": 10, "additions": 1023, "divergent steps": 5, "launches": 4})
-        .slip("With `gap` at 32, warp 0 is all in and the rest all out.", {"divergent steps": 6})
+        .returns({"rounds": 10, "additions": 1023, "divergent rounds": 5, "launches": 4})
+        .slip("With `gap` at 32, warp 0 is all in and the rest all out.", {"divergent rounds": 6})
         .slip("Three launches leave more than one number.", {"launches": 3})
     )
 
@@ -35,10 +35,12 @@ def tree_facts() -> Case:
 @kernel_exercise(
     "reduce-coldest",
     sizes=[(3, 8), (2, 1), (12, 7), (40, 24), (40, 97), (40, 144)],
+    budget=[at_most("busiest_thread_accesses", 40, advice="Halve the values in each round.")],
+    marks=(1, 1, 1),
     hints=[
         "Follow 7 readings by hand. The first gap is 3: who looks at `part[6]`?",
         "Keep count of the values that are left. Round the gap up, so that the middle one of an "
-        "odd number waits for the next step.",
+        "odd number waits for the next round.",
         "With `left` values, `gap = (left + 1) // 2`. Thread `t` has a partner if "
         "`t + gap < left`. Every thread must reach the barrier, partner or not.",
     ],
@@ -73,9 +75,14 @@ def coldest(rng: Generator, shape: tuple[int, int]) -> Case:
 def swings(rng: Generator, shape: tuple[int, int]) -> Case:
     # Some rows are all above zero and some all below, so that zero is no identity.
     a = floats(rng, shape) + np.resize(np.array([5, -5, 0], np.float32), shape[0])[:, None]
-    from_zero = np.maximum(a.max(axis=1), 0) - np.minimum(a.min(axis=1), 0)
-    return Case(a=a, out=Out(np.ptp(a, axis=1))).slip(
-        "Zero has crept in as a value. Start from the identities of `min` and `max`.", from_zero
+    high, low = a.max(axis=1), a.min(axis=1)
+    high_or_zero, low_or_zero = np.maximum(high, 0), np.minimum(low, 0)
+    zero = "Zero has crept in as a value. Start from the identities of `min` and `max`."
+    return (
+        Case(a=a, out=Out(high - low))
+        .slip(zero, high_or_zero - low_or_zero)
+        .slip(zero, high_or_zero - low)
+        .slip(zero, high - low_or_zero)
     )
 
 
@@ -90,7 +97,7 @@ def swings(rng: Generator, shape: tuple[int, int]) -> Case:
     hints=[
         "Reduce pairs of a value and its index. The better of two pairs has the larger value "
         "or, if the values are equal, the smaller index.",
-        "A pair takes two shuffles a step. A thread with no element holds `(-np.inf, 0)`.",
+        "A pair takes two shuffles a round. A thread with no element holds `(-np.inf, 0)`.",
         "In the first launch, each warp writes the index of its best element to a short array. "
         "In the second, a single warp looks those candidates up and chooses between them.",
     ],

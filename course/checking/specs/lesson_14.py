@@ -43,6 +43,8 @@ def scan_facts() -> Case:
 @kernel_exercise(
     "scan-records",
     sizes=[(1, 8), (2, 1), (5, 33), (6, 100), (8, 256)],
+    budget=[at_most("busiest_thread_accesses", 40, advice="Double the reach at each step.")],
+    marks=(1, 1, 1),
     hints=[
         "One fault shows in the values: what do the first `gap` threads compare themselves with?",
         "The other is a race. Between one barrier and the next, is any element both read and "
@@ -92,9 +94,9 @@ def partition(rng: Generator, n: int) -> Case:
     ],
     marks=(0, 0, 4),
     hints=[
-        "Unroll it: `out[i]` is `a[i] + decay * a[i - 1] + decay**2 * a[i - 2] + ...`. A value "
-        "that comes from `gap` places back arrives multiplied by `decay**gap`.",
-        "So use `warp_scan` with `value += factor * earlier`, where `factor` starts as `decay` "
+        "Write it out: `out[i]` is `a[i] + decay * a[i - 1] + decay**2 * a[i - 2] + ...`. A "
+        "value that comes from `gap` places back arrives multiplied by `decay**gap`.",
+        "So copy `warp_scan`, with `value += factor * earlier`, where `factor` starts as `decay` "
         "and is squared after each step.",
         "Take the row 32 columns at a time. Before each scan, lane 0 adds `decay * carry`. After "
         "it, the new carry is lane 31's value. Lanes past the end must still shuffle.",

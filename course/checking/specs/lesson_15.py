@@ -32,6 +32,10 @@ def sort_facts() -> Case:
             "A pass is stable: it leaves keys with the same digit in the order it found them.",
             {"after one pass": [70, 12, 52, 15, 25, 45]},
         )
+        .slip(
+            "The first pass looks only at the last digit.",
+            {"after one pass": [12, 15, 25, 45, 52, 70]},
+        )
         .slip("Six passes cover only 30 bits.", {"passes": 6})
     )
 
@@ -96,7 +100,7 @@ def sort_rows(rng: Generator, shape: tuple[int, int]) -> Case:
 @kernel_exercise(
     "sort-merge",
     sizes=[(1, 1), (5, 3), (1, 200), (300, 7), (1000, 700)],
-    budget=[at_most("global_loads", 25, per="element", advice="Search by halving.")],
+    budget=[at_most("global_loads", 40, per="element", advice="Search by halving.")],
     hints=[
         "An element's rank is its index in its own array, plus the number of elements of the "
         "other array that go before it.",
@@ -110,6 +114,8 @@ def sort_rows(rng: Generator, shape: tuple[int, int]) -> Case:
 def merge(rng: Generator, sizes: tuple[int, int]) -> Case:
     n = sum(sizes)
     a, b = (np.sort(integers(rng, size, 1, n + 1)) for size in sizes)
+    # With no tie for last place, a hole left by a tie isn't mistaken for a missing tail.
+    max(a, b, key=len)[-1] = n + 2
     threads = min(n, 128)
     merged = np.sort(np.concatenate([a, b]))
     return Case(a=a, b=b, out=Out(merged)).launch(blocks(n, threads), threads)

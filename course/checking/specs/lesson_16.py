@@ -48,10 +48,12 @@ def tile_facts() -> Case:
 @kernel_exercise(
     "product-gram",
     sizes=[(16, 16), (48, 32), (5, 3), (37, 21), (70, 40)],
+    budget=[at_most("global_loads", 30_000, advice="Keep the tiles.")],
+    marks=(1, 1, 1),
     hints=[
-        "It is right when 16 divides the number of columns. Otherwise, who fills the parts of "
-        "the tiles that belong to the threads that have left?",
-        "Keep every thread to the end. Guard the loads with `fetch`, and guard the store.",
+        "The values are right when 16 divides the number of columns. Otherwise, who fills the "
+        "parts of the tiles that belong to the threads that have left?",
+        "Keep every thread to the end. `fetch` guards the loads, so guard only the store.",
         "A quick warp can start to fill the next tiles while a slow one still reads these.",
     ],
 )
@@ -71,7 +73,8 @@ def gram(rng: Generator, shape: tuple[int, int]) -> Case:
     hints=[
         "It is a matrix product with `min` in place of the sum, and `+` in place of the product.",
         "The lesson pads its tiles with zeros. What would a fare of zero mean here?",
-        "Start from `np.inf`, and let `fetch` return `np.inf` outside the matrix.",
+        "Start from `np.inf`, and write a twin of `fetch` that returns `np.inf` outside the "
+        "matrix. Leave `fetch` as it is, since the next exercise uses it.",
     ],
 )
 def cheapest(rng: Generator, sizes: tuple[int, int, int]) -> Case:
