@@ -50,7 +50,7 @@ def test_a_buffer_whose_angle_begins_again():
 
 
 def test_a_buffer_whose_whole_turns_reach_float32():
-    assert attempt("fir-next-buffer", (FRACTION, "turns")).cause == "wrong output"
+    assert "float32" in attempt("fir-next-buffer", (FRACTION, "turns")).slip
 
 
 def test_loudness_without_a_barrier():

@@ -23,6 +23,7 @@ def costs() -> Case:
         .slip("Outputs that would be thrown away are never computed.", {"products": 96})
         .slip("These samples take 4 bytes each, so lanes share sectors.", {"sectors": 32})
         .slip("These samples are one word each, not two.", {"wavefronts": 8})
+        .slip("Dealt, 32 one-word samples lie in 32 banks.", {"wavefronts, dealt": 2})
     )
 
 
@@ -73,10 +74,11 @@ def next_buffer(rng: Generator, size: tuple[int, int, int]) -> Case:
     before, samples = heard[:tap_count], heard[tap_count:]
     frequency = float(rng.uniform(0.1, 0.2))
 
-    def filtered(history: np.ndarray, first: int) -> np.ndarray:
+    def filtered(history: np.ndarray, first: int, precision: type = np.float64) -> np.ndarray:
         sums = np.convolve(np.concatenate([history, samples]), taps)[tap_count:][:n:4]
-        turns = (first + np.arange(0, n, 4)) * frequency % 1
-        return (sums * np.exp(-2j * np.pi * turns)).astype(np.complex64)
+        turns = (first + np.arange(0, n, 4, dtype=np.int64)) * frequency
+        angles: np.ndarray = (-2 * np.pi * turns).astype(precision)
+        return (sums * np.exp(1j * angles)).astype(np.complex64)
 
     out = Out(filtered(before, start))
     return (
@@ -84,6 +86,10 @@ def next_buffer(rng: Generator, size: tuple[int, int, int]) -> Case:
         .launch(blocks(n // 4, 128), 128)
         .slip("The first outputs need samples from `before`.", filtered(0 * before, start))
         .slip("The angle begins again in each buffer. Use `start`.", filtered(before, 0))
+        .slip(
+            "The angle is too large for a float32. Drop the whole turns before you convert it.",
+            filtered(before, start, np.float32),
+        )
     )
 
 
@@ -92,7 +98,12 @@ def next_buffer(rng: Generator, size: tuple[int, int, int]) -> Case:
     sizes=[1, 100, 129, 700],
     budget=[
         at_most("global_load_sectors", 0.2, per="element", advice="Stage the samples in a tile."),
-        at_most("shared_wavefronts", 0.3, per="element", advice="Lanes are 16 words apart."),
+        at_most(
+            "shared_wavefronts",
+            0.3,
+            per="element",
+            advice="Lanes 16 words apart share two banks. Change the order of the tile.",
+        ),
     ],
     marks=(0, 0, 4),
     hints=[

@@ -60,8 +60,8 @@ def thumbnail(rng: Generator, shape: tuple[int, int]) -> Case:
     hints=[
         "One fault is in the launch, and two are in the kernel. Hold each line against the "
         "lesson's phrase book.",
-        "Whose is an array that is declared with no address space? And what stands between one "
-        "work-item's write and another's read?",
+        "Whose is an array that is declared without `__local` or `__global`? And what stands "
+        "between one work-item's write and another's read?",
         "`best` must be `__local`. Put a barrier at the top of the loop, outside the `if`. The "
         "global size is `groups * 128`.",
     ],
