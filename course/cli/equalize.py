@@ -57,7 +57,12 @@ def _equalize(pixels: np.ndarray) -> tuple[np.ndarray, str]:
     warming.explain_pause()
     # Imported here so that a bad file is refused without waiting for Numba.
     from course.backend import cuda, on_gpu
-    from course.kernels.equalize import equalize
+    from course.kernels.equalize import equalize, fill_scratch, map_levels
+
+    if on_gpu:
+        # Compiling these takes longer than all the rest of the work, so keep them on disk.
+        fill_scratch.enable_caching()
+        map_levels.enable_caching()
 
     passes = _Passes()
     bar = progress("Equalising", lambda: int(passes.share_done * pixels.size), "px", pixels.size)
