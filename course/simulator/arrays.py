@@ -54,6 +54,13 @@ class DeviceNDArray:
     def __repr__(self) -> str:
         return f"<device array of {self.dtype}, shape {self.shape}>"
 
+    def __copy__(self) -> DeviceNDArray:
+        return DeviceNDArray(self.memory, self.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Copied one by one, `data` would no longer lie in `memory`.
+        return from_host, (self.data.copy(order_of(self)),)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.copy_to_host(), dtype)
 
@@ -61,7 +68,7 @@ class DeviceNDArray:
         if ary is None:
             ary = self.data.copy(order_of(self))
         else:
-            _require_alike(self.data, ary)
+            _require_alike(self.data, require_array(ary))
             ary[...] = self.data.reshape(ary.shape)
         announce("transferred", Transfer("to host", self.nbytes))
         return ary
@@ -77,7 +84,8 @@ class DeviceNDArray:
 
     def __getitem__(self, index: Any) -> Any:
         part = self._part(index)
-        return part if part.ndim else part.copy_to_host()[()]
+        # A record stays on the device, so that d[i]["x"] = 1 changes it there.
+        return part if part.ndim or part.dtype.names else part.copy_to_host()[()]
 
     def __setitem__(self, index: Any, value: Any) -> None:
         part = self._part(index)
@@ -126,6 +134,9 @@ class DeviceNDArray:
         return self
 
     def _part(self, index: Any) -> DeviceNDArray:
+        if self.dtype.names and not self.ndim and isinstance(index, str | int):
+            field = index if isinstance(index, str) else self.dtype.names[index]
+            return DeviceNDArray(self.memory, self.data[field])
         parts = index if isinstance(index, tuple) else (index,)
         if not all(isinstance(part, int | np.integer | slice) or part is ... for part in parts):
             raise KernelError(
@@ -182,7 +193,13 @@ def allocate(shape: Any, dtype: Any, order: Order = "C", strides: Any = None) ->
         raise KernelError(f"An array's shape takes whole numbers, not {shape!r}.") from None
     if min(shape, default=0) < 0:
         raise KernelError(f"An array's shape can't be negative: {shape}.")
-    dtype = _require_plain(np.dtype(dtype))
+    try:
+        dtype = _require_plain(np.dtype(dtype))
+    except TypeError:
+        raise KernelError(
+            f"On the host an element type must be NumPy's, and {dtype!r} is not.",
+            advice="Write np.float32, say. Numba's float32 is for use inside kernels.",
+        ) from None
     nbytes = math.prod(shape) * dtype.itemsize
     if strides and nbytes:
         nbytes = dtype.itemsize + sum((n - 1) * s for n, s in zip(shape, strides, strict=True))
@@ -197,6 +214,15 @@ def from_host(array: NDArray[Any]) -> DeviceNDArray:
     require_room(array.nbytes)
     data = np.array(array, order=order_of(array))
     return DeviceNDArray(Memory(_bytes_of(data)), data)
+
+
+def require_array(array: Any) -> Any:
+    if not hasattr(array, "strides"):
+        raise KernelError(
+            f"This needs an array, not a {type(array).__name__}.",
+            advice="Turn a list into an array with np.array(...).",
+        )
+    return array
 
 
 def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -8,7 +8,7 @@ from typing import Any
 from course.simulator import signatures
 from course.simulator.capture import Function, describe
 from course.simulator.errors import KernelError
-from course.simulator.launch import compile_declared, launch
+from course.simulator.launch import block_threads, compile_declared, launch
 
 
 class Kernel:
@@ -91,11 +91,24 @@ class ConfiguredKernel:
                     f"The third launch setting is a stream, not the number {self.stream}.",
                     advice="For dynamic shared memory write kernel[blocks, threads, 0, nbytes].",
                 )
+            self._require_within_bounds()
             launch(self.kernel.function, self.grid, self.block, arguments, self.shared_bytes)
         except (KernelError, KeyboardInterrupt) as error:
             # A bare `raise` adds no frame, so the traceback ends in the caller's code.
             error.__traceback__, error.__suppress_context__ = None, True
             raise
+
+    def _require_within_bounds(self) -> None:
+        bounds = self.kernel.targetoptions.get("launch_bounds")
+        if bounds is None:
+            return
+        most = bounds[0] if isinstance(bounds, tuple) else bounds
+        if (threads := block_threads(self.block)) > most:
+            raise KernelError(
+                f"`{self.kernel.__name__}` has launch_bounds of {most} threads a block, and this "
+                f"launch has {threads}.",
+                advice="Use smaller blocks, or raise the bound.",
+            )
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
@@ -106,7 +119,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     declared = tuple(signatures.read(each) for each in given if each is not None)
 
     def decorate(python: Any) -> Kernel:
-        kernel = Kernel(python, declared, device=device, **options)
+        kernel = Kernel(getattr(python, "py_func", python), declared, device=device, **options)
         if declared and not device:
             compile_declared(kernel.function)
         return kernel

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,9 +21,18 @@ if TYPE_CHECKING:
 
 # The compiler and the runtime need Numba, which is slow to import: they load at the first launch.
 
+_ONE_AT_A_TIME = threading.RLock()  # observers follow one launch, whichever Python thread made it
+
 
 def launch(
     function: Function, grid: Any, block: Any, args: Sequence[Any], shared_bytes: int = 0
+) -> None:
+    with _ONE_AT_A_TIME:
+        _launch(function, grid, block, args, shared_bytes)
+
+
+def _launch(
+    function: Function, grid: Any, block: Any, args: Sequence[Any], shared_bytes: int
 ) -> None:
     from course.simulator.arguments import Arguments
     from course.simulator.runtime.batches import run_grid
@@ -82,6 +92,10 @@ def _program(function: Function, types: tuple[Any, ...], roots: int) -> Program:
 
         program = function.programs[types] = Program(function, types, roots)
     return program
+
+
+def block_threads(block: Any) -> int:
+    return math.prod(_dimensions("block", "threads", block, gpus.H100.max_block_dims))
 
 
 def _dimensions(what: str, unit: str, given: Any, most: Sequence[int]) -> Dim3:

@@ -26,6 +26,11 @@ def plain(x):
     return x
 
 
+@cuda.jit
+def child(a):
+    pass
+
+
 REFUSALS = {
     "a[0] = plain(1)": "@cuda.jit(device=True)",
     "a[0] = missing": "not defined",
@@ -41,6 +46,13 @@ REFUSALS = {
     "a[0] = a.cumsum()[0]": "doesn't support",
     "a[:2] = a[2:]": "Loop over",
     "a[0] = (x := 1)": "line of its own",
+    "a[0] = float(a[1] > 0)": "float32(",
+    "a[0] = a[None][0, 0]": "a[None, :]",
+    "a[0] = a[...][0]": "a[:]",
+    "a[0] = a.shape == 4": "one item",
+    "a[0] = ((1, 2) * 2)[3]": "doesn't support",
+    "a[0] = np.argmax(a)": "doesn't support",
+    "child[1, 1](a)": "child(...) with no [ ]",
     "a[0] = THREAD.x": "starting with `cuda.`",
     "TABLE[0] = 1": "constant",
     "x, y = cuda.grid(1)": "cuda.grid(2)",

@@ -47,6 +47,19 @@ def lowest_and_sign(a, b=3):
 
 
 @body
+def comparing_tuples(t, a, out):
+    pair = (t % 2, a[t % 3, 0])
+    out[t] = (pair == (1, a[0, 0])) + 2 * (pair < (1, 5.5)) + 4 * (pair >= (0, a[1, 0], 1))
+    out[t] += 8 * (a.shape != (1, 2)) + 16 * ((t % 2,) != pair)
+
+
+@body
+def new_axes(t, a, out):
+    view = a[None, t % 3, 1:, np.newaxis]
+    out[t] = view[0, t % 2, 0] + 100 * view.ndim + 1000 * view.shape[1] + a[..., None][1, 2, 0]
+
+
+@body
 def loops_with_else(t, a, out):
     for i in range(t % 7):
         if a[i, t % 5] > 8:

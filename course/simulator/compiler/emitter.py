@@ -61,17 +61,20 @@ class Emitter:
             holder = self.read(variable, kind, stored)
             self.call("write", str(self._slot(variable, stored)), holder)
 
+    def operands(self, instruction: Instruction, call: Call, kinds: list[types.Type]) -> list[str]:
+        casts = (*call.casts, *[None] * len(kinds))
+        return [
+            self.read(name, kind, None if cast is None else types.Scalar(cast))
+            for name, kind, cast in zip(instruction.operands, kinds, casts, strict=False)
+        ]
+
     def instruction(self, instruction: Instruction, call: Call, kinds: list[types.Type]) -> None:
         if instruction.operation == "copy":
             holder = self.read(instruction.operands[0], kinds[0])
         elif call.run is None:
             holder = self.constant(call.value)
         else:
-            casts = (*call.casts, *[None] * len(kinds))
-            operands = [
-                self.read(name, kind, None if cast is None else types.Scalar(cast))
-                for name, kind, cast in zip(instruction.operands, kinds, casts, strict=False)
-            ]
+            operands = self.operands(instruction, call, kinds)
             holder = (
                 operands[0]
                 if call.run is same

@@ -59,6 +59,11 @@ class Expressions(Builder):
                 return owner.prefix + name if owner else self.constant(Opaque("not defined"), name)
             case ast.Attribute(base, name):
                 return self.emit("attribute", self.value(base), detail=(name, ast.unparse(base)))
+            case ast.Subscript(base) if isinstance(self.known(base)[1], Function):
+                raise Refusal(
+                    "A kernel can't launch another kernel.",
+                    f"To call it in this thread, write {ast.unparse(base)}(...) with no [ ].",
+                )
             case ast.Subscript(base, index):
                 operands = self.value(base), self.value(index)
                 return self.emit("getitem", *operands, detail=ast.unparse(base))
@@ -69,6 +74,7 @@ class Expressions(Builder):
                 return self.emit("builtins.slice", *parts)
             case ast.BinOp(left, operator, right):
                 operands = self.value(left), self.value(right)
+                self.check_divisor(operator, operands[1])
                 return self.emit(operator_name(operator), *operands, detail=_is_literal(node))
             case ast.UnaryOp(operator, operand):
                 name = operator_name(operator)
@@ -84,7 +90,9 @@ class Expressions(Builder):
             case ast.BoolOp(operator, operands_):
                 return self._short_circuit(isinstance(operator, ast.And), operands_)
             case ast.NamedExpr():
-                raise Refusal("numba-cuda can't compile `:=`.", "Assign on a line of its own.")
+                raise unsupported(
+                    "`:=`, which numba-cuda compiles only sometimes", "Assign on a line of its own."
+                )
             case ast.Call(ast.Name("__item__"), [items_, turn]):
                 return self.emit("item", self.value(items_), self.value(turn), detail="the items")
             case ast.Call():
@@ -98,6 +106,10 @@ class Expressions(Builder):
             case ast.JoinedStr():
                 raise Refusal("A kernel can't format strings.", 'Write print("x is", x).')
         raise unsupported(f"this kind of expression ({type(node).__name__}) in a kernel")
+
+    def check_divisor(self, operator: ast.operator, divisor: str) -> None:
+        if self.scope.function.debug and isinstance(operator, ast.Div | ast.FloorDiv | ast.Mod):
+            self.emit("divisor", divisor)
 
     def test(self, node: ast.expr, then: Block, otherwise: Block, next_: Block) -> None:
         """Branch on `node`, evaluating no more of it than Python would, and go on in `next_`."""
@@ -176,7 +188,7 @@ class Expressions(Builder):
             if isinstance(argument, ast.expr) and self.alias(scope, name, argument):
                 continue
             value = self.value(argument) if isinstance(argument, ast.expr) else argument
-            passing = "argument" if isinstance(callee, Function) else "copy"
+            passing = "copy" if isinstance(argument, ast.expr) else "default"
             self.emit(passing, value, target=scope.prefix + name)
         signatures = callee.signatures if isinstance(callee, Function) else ()
         if signatures:

@@ -119,14 +119,17 @@ class Lowering(Expressions):
         return base, self.value(target.slice)
 
     def _update(self, node: ast.AugAssign) -> None:
-        operator = operator_name(node.op)
         if isinstance(node.target, ast.Name):
-            old = self.value(node.target)
-            self._assign(node.target, self.emit(operator, old, self.value(node.value)))
+            self._assign(node.target, self._updated(self.value(node.target), node))
             return
         place, name = self._place(node.target), ast.unparse(node.target.value)
         old = self.emit("getitem", *place, detail=name)
-        self.emit("setitem", *place, self.emit(operator, old, self.value(node.value)), detail=name)
+        self.emit("setitem", *place, self._updated(old, node), detail=name)
+
+    def _updated(self, old: str, node: ast.AugAssign) -> str:
+        operand = self.value(node.value)
+        self.check_divisor(node.op, operand)
+        return self.emit(operator_name(node.op), old, operand)
 
     def _loop_body(self, node: ast.While | ast.For, after: Block) -> None:
         line, again = self.line, Block()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,9 @@ from course import gpus
 from course.simulator import limits
 from course.simulator.capture import Function
 from course.simulator.compiler import types
-from course.simulator.compiler.context import Context, Declaration
+from course.simulator.compiler.context import Call, Context, Declaration
 from course.simulator.compiler.emitter import Emitter
+from course.simulator.compiler.expressions import GATES
 from course.simulator.compiler.inference import Environment, infer, successors, type_call
 from course.simulator.compiler.ir import (
     Block,
@@ -38,6 +39,19 @@ class Edge:
 
 
 @dataclass(slots=True)
+class Exchange:
+    """A shuffle or vote, in parts, for when lanes on other lines take part in it too."""
+
+    form: Any  # equal for those that can meet
+    operands: Callable[..., Any]
+    combine: Any
+
+    def run(self, machine: Any, *operands: Any) -> Any:
+        own = self.combine(machine, *operands)
+        return machine.paired.collect(self.form, machine.lanes, own) if machine.paired else own
+
+
+@dataclass(slots=True)
 class Code:
     """A block, ready to run."""
 
@@ -47,6 +61,7 @@ class Code:
     needs: int
     cost: int
     stretch: Stretch
+    exchange: Exchange | None  # the one that it starts with
 
 
 @dataclass
@@ -117,10 +132,15 @@ class Program:
         context = self._context
         context.arithmetic.clear()
         context.phases = self._phases[block.position]
+        exchange = None
         for instruction in block.instructions:
             try:
                 call = type_call(instruction, known, context)
-                emitter.instruction(instruction, call, [known[n] for n in instruction.operands])
+                kinds = [known[name] for name in instruction.operands]
+                if GATES.get(instruction.operation) in ("shuffle", "vote"):
+                    exchange = self._exchange(instruction, call, kinds)
+                    call = replace(call, run=exchange.run)
+                emitter.instruction(instruction, call, kinds)
             except Refusal as refusal:
                 raise refusal.at(instruction.line) from None
             known[instruction.target] = call.type
@@ -139,7 +159,15 @@ class Program:
         lines = tuple(dict.fromkeys(instruction.line for instruction in block.instructions))
         stretch = Stretch(lines, dict(context.arithmetic))
         needs = self._needs(self._entries[block.position], block.position)
-        return Code(emitter.finish(result), exit_, edges, needs, len(emitter) + 1, stretch)
+        return Code(
+            emitter.finish(result), exit_, edges, needs, len(emitter) + 1, stretch, exchange
+        )
+
+    def _exchange(self, instruction: Instruction, call: Call, kinds: list[types.Type]) -> Exchange:
+        emitter = Emitter(self._slot)
+        packed = emitter.call(lambda *values: values, *emitter.operands(instruction, call, kinds))
+        moved = None if call.casts[1:] == (types.BOOL,) else types.storage(kinds[1])
+        return Exchange((instruction.operation, moved), emitter.finish(packed), call.run)
 
     def _edge(self, known: Environment, target: int) -> Edge:
         emitter = Emitter(self._slot)

@@ -20,6 +20,10 @@ def __getattr__(name: str) -> Any:
         return import_module(f"{__name__}.random")
     if name in ("reduce", "Reduce"):
         return import_module(f"{__name__}.reduction").Reduce
+    if name == "config":
+        return import_module("numba").config
+    if name == "devicearray":
+        return import_module("course.simulator.arrays")
     if name in names.NUMBER_TYPES:
         return getattr(import_module("numba.types"), name)
     raise AttributeError(

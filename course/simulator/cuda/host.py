@@ -15,6 +15,7 @@ from course.simulator.arrays import (
     from_host,
     map_host,
     order_of,
+    require_array,
 )
 from course.simulator.errors import KernelError
 from course.simulator.events import Transfer, announce
@@ -59,7 +60,7 @@ def device_array(
 
 
 def device_array_like(ary: Any, stream: Any = 0) -> DeviceNDArray:
-    return allocate(ary.shape, ary.dtype, order_of(ary))
+    return allocate(require_array(ary).shape, ary.dtype, order_of(ary))
 
 
 def pinned_array(
@@ -69,7 +70,7 @@ def pinned_array(
 
 
 def pinned_array_like(ary: Any) -> NDArray[Any]:
-    return pinned_array(ary.shape, ary.dtype, order=order_of(ary))
+    return pinned_array(require_array(ary).shape, ary.dtype, order=order_of(ary))
 
 
 def mapped_array(

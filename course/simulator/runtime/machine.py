@@ -58,6 +58,7 @@ class Machine:
         printer: Printer,
     ) -> None:
         self.launch, self.batch, self.memories = launch, batch, batch.memories
+        self.paired: Any = None  # pairing.Results, once shuffles or votes have met across a branch
         self.listeners, self.work, self.printer = listeners, work, printer
         self.width = batch.blocks * launch.lanes_per_block
         self.everyone = self.lanes = Lanes(batch.lanes)

@@ -12,6 +12,7 @@ from course.simulator.compiler.program import Code, Edge, Program
 from course.simulator.errors import KernelError
 from course.simulator.events import Branch
 from course.simulator.limits import LANES_PER_STEP
+from course.simulator.runtime import pairing
 from course.simulator.runtime.access import per_lane
 from course.simulator.runtime.collectives import FULL_MASK
 from course.simulator.runtime.gates import Gates
@@ -128,8 +129,11 @@ class Scheduler:
 
     def _release(self, position: int, lanes: Lanes, masks: Any) -> None:
         """Let through the lanes that have nobody left to wait for; the others wait."""
-        code = self._code[position]
-        complete = _agreed(self._gates.complete(code.exit, lanes, masks))
+        complete = self._gates.complete(self._code[position].exit, lanes, masks)
+        self._let_through(position, lanes, masks, complete)
+
+    def _let_through(self, position: int, lanes: Lanes, masks: Any, chosen: Any) -> None:
+        code, complete = self._code[position], _agreed(chosen)
         if complete is False:
             self._waiting[position] = lanes, masks
             return
@@ -143,6 +147,9 @@ class Scheduler:
         """Nothing is ready: find lanes that can move after all. False when all have ended."""
         for position in list(self._waiting):
             self._release(position, *self._waiting.pop(position))
+        if not self._ready and len(self._waiting) > 1:
+            for positions in pairing.siblings(self._code, list(self._waiting)):
+                self._pair(positions)
         if not self._ready:
             self._wake_spinners()
         if not self._ready and self._waiting:
@@ -157,6 +164,26 @@ class Scheduler:
                 "must not wait for one that may not have started.",
             )
         return bool(self._ready)
+
+    def _pair(self, positions: list[int]) -> None:
+        """Carry out one shuffle or vote across these gates, for lanes that lack nobody now."""
+        machine, groups, operands = self._machine, [], []
+        for position in positions:
+            exchange: Any = self._code[self._code[position].edges[0].target].exchange
+            groups.append(lanes := self._waiting[position][0])
+            self._activate(lanes)
+            operands.append(exchange.operands(machine, self._registers.read, None))
+        machine.lanes = met = merge(groups, machine.everyone)
+        pooled = pairing.pooled(groups, operands)
+        complete = np.zeros(machine.width, np.bool_)
+        complete[met.ids] = self._gates.complete(self._code[positions[0]].exit, met, pooled[0])
+        done = met.split(complete[met.ids])[0]
+        results = take(exchange.combine(machine, *pooled), done.pick)
+        machine.paired = machine.paired or pairing.Results(machine.width)
+        machine.paired.keep(exchange.form, done, results)
+        for position in positions:
+            lanes, masks = self._waiting.pop(position)
+            self._let_through(position, lanes, masks, complete[lanes.ids])
 
     def _wake_spinners(self) -> None:
         spinning, self._spinning = self._spinning, []

@@ -12,7 +12,7 @@ from course.simulator.compiler import types
 from course.simulator.compiler.casts import cast
 from course.simulator.compiler.context import Call, Context, known
 from course.simulator.compiler.emitter import same
-from course.simulator.compiler.rules.registry import number, rule, scalar
+from course.simulator.compiler.rules.registry import literal_int, number, rule, scalar
 from course.simulator.compiler.types import BOOL, F32, F64, I64, Scalar, Static, Tuple, Type
 from course.simulator.errors import Refusal, unsupported
 
@@ -50,8 +50,11 @@ def operate(context: Context, *operands: Type, name: str = "") -> Call:
         return known(function(*operands))
     if name == "add" and all(isinstance(kind, Tuple) for kind in operands):
         return Call(Tuple(sum((getattr(kind, "items", ()) for kind in operands), ())), function)
-    if any(isinstance(kind, Tuple) for kind in operands) and name in COMPARISONS:
-        raise unsupported("comparing tuples", "Compare their items one by one.")
+    if any(isinstance(kind, Tuple) for kind in operands):
+        if name in COMPARISONS:
+            return _compare_tuples(context, function, *operands)
+        if name == "mul" and any(literal_int(kind) is not None for kind in operands):
+            raise unsupported("repeating a tuple with `*`", "Write its items out.")
     dtypes = [kind.dtype for kind in operands if isinstance(kind, Scalar)]
     found = types.resolve(function, *dtypes) if len(dtypes) == len(operands) else None
     if found is None:
@@ -74,6 +77,24 @@ def operate(context: Context, *operands: Type, name: str = "") -> Call:
     elif name in ("floordiv", "mod"):
         function = partial(_float_division, function)
     return scalar(result, function, *[result] * len(operands))
+
+
+def _compare_tuples(context: Context, function: Any, *operands: Any) -> Call:
+    if not all(isinstance(kind, Tuple) and kind.kind == "tuple" for kind in operands):
+        raise Refusal("This compares {} with {}.".format(*operands), "Pick one item, as t[0].")
+    if not all(isinstance(item, Scalar) for kind in operands for item in kind.items):
+        raise unsupported("comparing tuples of anything but numbers", "Compare their items.")
+    for pair in zip(*(kind.items for kind in operands), strict=False):
+        operate(context, *pair, name=function.__name__)
+
+    def compare(left: Any, right: Any) -> Any:
+        # The first items that differ decide, or else the lengths.
+        result: Any = np.bool_(function(len(left), len(right)))
+        for a, b in reversed(list(zip(left, right, strict=False))):
+            result = np.where(a == b, result, function(a, b))[()]
+        return result
+
+    return scalar(BOOL, compare)
 
 
 @rule("builtins.pow")
@@ -152,6 +173,8 @@ def to_float(context: Context, value: Type) -> Call:
     if isinstance(value, Static) and value.value in ("inf", "-inf", "nan"):
         return known(float(value.value))
     dtype = number(context, value, "biuf")
+    if dtype == BOOL:
+        raise Refusal("`float` doesn't take a bool in a kernel.", "Write float32(x > 0).")
     result = dtype if dtype.kind == "f" else F64
     return scalar(result, same, result)
 

@@ -18,6 +18,8 @@ from course.simulator.events import AccessKind, Site
 from course.simulator.runtime import access
 from course.simulator.runtime.lanes import map_leaves
 
+_NO_AXIS = Static(...), types.NONE  # parts of an index that use up no axis of their own
+
 
 def range_length(start: Any, stop: Any, step: Any) -> Any:
     if not step.ndim and step == 1:
@@ -29,15 +31,17 @@ def range_length(start: Any, stop: Any, step: Any) -> Any:
 
 def index_parts(array: Array, index: Type, name: str) -> tuple[Type, ...]:
     parts = index.items if isinstance(index, Tuple) and index.kind == "tuple" else (index,)
+    if index == types.NONE:
+        raise Refusal(f"`{name}` is indexed with None.", f"For a new axis write {name}[None, :].")
     for part in parts:
         if isinstance(part, Array):
             raise Refusal(f"`{name}` is indexed with a whole array.", "Use one element, as b[i].")
-        if not (types.is_number(part, "iu") or _is_slice(part) or part == Static(...)):
+        if not (types.is_number(part, "iu") or _is_slice(part) or part in _NO_AXIS):
             raise Refusal(
                 f"An index of `{name}` must be a whole number, and this one is {part}.",
                 "`/` always gives a float: divide with `//`, or convert with int(...).",
             )
-    if (count := sum(part != Static(...) for part in parts)) > array.ndim:
+    if (count := sum(part not in _NO_AXIS for part in parts)) > array.ndim:
         raise Refusal(
             f"`{name}` is {array}, and this gives it too many indices ({count}).",
             "Give one index for each dimension.",
@@ -68,6 +72,8 @@ def get_item(context: Context, base: Type, index: Type) -> Call:
         raise Refusal(f"`{name}` is {base}, so it can't be indexed.", "Check the arguments' order.")
     if isinstance(index, Static) and isinstance(index.value, str):
         return get_field(context, base, index.value, name)
+    if index == Static(...):
+        raise Refusal(f"A kernel can't read `{name}[...]`.", f"Write {name}[:].")
     parts, as_tuple = index_parts(base, index, name), _as_tuple(index)
     if not _is_element(base, parts) or base.dtype.names:
         return _subview(context, base, index, name)
@@ -97,6 +103,8 @@ def set_item(context: Context, base: Type, index: Type, value: Type) -> Call:
     else:
         part = _subview(context, base, index, name)
     if isinstance(value, Array) and not value.is_record:
+        if base.is_record:
+            raise unsupported("assigning an array to a record's field", "Loop over the elements.")
         raise Refusal("A kernel can't copy a whole array at once.", "Loop over the elements.")
     if isinstance(value, Tuple) and isinstance(part.type, Array) and part.type.ndim:
         raise unsupported("assigning a tuple to a slice", "Assign its items one by one.")
@@ -199,13 +207,19 @@ def _subview(context: Context, array: Array, index: Type, name: str) -> Call:
         context.instruction.line,
     )
     gap = parts.index(Static(...)) if Static(...) in parts else len(parts)
-    explicit = sum(part != Static(...) for part in parts)
+    explicit = sum(part not in _NO_AXIS for part in parts)
     whole = ((None, None, None),) * (array.ndim - explicit)
+    added = parts.count(types.NONE)
 
     def select(machine: Any, view: Any, index: Any) -> Any:
         root, offset, shape, strides = view
         given = as_tuple(index)
         given = given[:gap] + whole + given[gap + 1 :]
+        new_axes = []
+        if added:
+            kept = [part for part in given if part is None or isinstance(part, tuple)]
+            new_axes = [axis for axis, part in enumerate(kept) if part is None]
+            given = tuple(part for part in given if part is not None)
         kept_shape, kept_strides = [], []
         for axis, (part, extent, stride) in enumerate(zip(given, shape, strides, strict=True)):
             if isinstance(part, tuple):
@@ -216,10 +230,13 @@ def _subview(context: Context, array: Array, index: Type, name: str) -> Call:
             else:
                 place = access.checked(machine, line, name, given, shape, axis)
                 offset = offset + place * stride
+        for axis in new_axes:
+            kept_shape.insert(axis, np.int64(1))
+            kept_strides.insert(axis, 0)
         return root, offset, tuple(kept_shape), tuple(kept_strides)
 
     dropped = sum(isinstance(part, Scalar) for part in parts)
-    return Call(replace(array, ndim=array.ndim - dropped), select, machine=True)
+    return Call(replace(array, ndim=array.ndim - dropped + added), select, machine=True)
 
 
 def _slice_bounds(part: Any, extent: Any) -> tuple[Any, Any, Any]:

@@ -19,6 +19,8 @@ Rule = TypeVar("Rule", bound=Callable[..., Call])
 RULES: dict[str, Callable[..., Call]] = {}
 
 _KINDS = {"biufc": "a number", "biuf": "a real number", "iu": "a whole number"}
+_WHOLE_ARRAY = """sum min max amin amax mean prod any all argmin argmax var std
+    nansum nanmin nanmax nanmean nanprod ndindex nditer ndenumerate""".split()
 _signature = cache(inspect.signature)
 
 
@@ -70,7 +72,7 @@ def unknown(name: str) -> Refusal:
     if library == "numpy":
         if hasattr(math, last):
             return Refusal(f"A kernel can't call `np.{last}`.", f"Use math.{last}.")
-        if last in ("sum", "min", "max", "mean", "prod", "any", "all", "ndindex", "nditer"):
+        if last in _WHOLE_ARRAY:
             return unsupported(f"`np.{last}` in a kernel", "Loop over the elements.")
         return Refusal(
             f"A kernel can't call `np.{last}`: most of NumPy works only on the host.",
@@ -84,7 +86,18 @@ def unknown(name: str) -> Refusal:
         if close:
             return Refusal(f"There is no `{name}`.", f"Did you mean {close[0]}?")
         return unsupported(f"`{name}` in a kernel")
-    if last in ("isinstance", "type", "iter", "next", "hash", "map", "filter", "any", "all"):
+    if last in (
+        "isinstance",
+        "type",
+        "iter",
+        "next",
+        "hash",
+        "map",
+        "filter",
+        "any",
+        "all",
+        "tuple",
+    ):
         return unsupported(f"`{last}` in a kernel")
     return Refusal(f"A kernel can't call `{_short(name)}`.", "Do that part on the host.")
 

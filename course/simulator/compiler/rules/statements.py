@@ -59,9 +59,9 @@ def copy(context: Context, value: Type) -> Call:
     return Call(value, same)
 
 
-@rule("argument")
-def argument(context: Context, value: Type) -> Call:
-    """Numba compiles a device function apart from its caller, so no literal reaches it."""
+@rule("default")
+def default(context: Context, value: Type) -> Call:
+    """A literal argument reaches a device function as a literal, but a default doesn't."""
     return Call(replace(value, literal=False) if isinstance(value, Scalar) else value, same)
 
 
@@ -121,6 +121,18 @@ def fail(context: Context) -> Call:
         raise KernelError(f"{problem} in {machine.describe_thread(0)}.", line)
 
     return Call(types.NONE, run, machine=True)
+
+
+@rule("divisor")
+def require_nonzero(context: Context, divisor: Type) -> Call:
+    line = context.instruction.line
+
+    def run(machine: Any, values: Any) -> None:
+        if np.any(is_zero := values == 0):
+            thread = machine.describe_thread(int(np.argmax(is_zero)))
+            raise KernelError(f"Division by zero in {thread}.", line, "Test the divisor first.")
+
+    return Call(types.NONE, run if isinstance(divisor, Scalar) else None, machine=True)
 
 
 @rule("builtins.print")
