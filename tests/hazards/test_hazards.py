@@ -228,6 +228,39 @@ def shuffle_inside_a_guard(a, flags, fixed):
         a[t] = cuda.shfl_sync(0xFFFFF if fixed else FULL, t, 0)
 
 
+@case("race", 600, 64, 600 * 64)
+def syncwarp_of_the_other_half(a, flags, fixed):
+    s = cuda.shared.array(64, int32)
+    t = cuda.threadIdx.x
+    cuda.syncwarp()
+    s[t] = t
+    cuda.syncwarp(0xFFFF if t % 32 < 16 else 0xFFFF0000)
+    a[cuda.grid(1)] = s[t ^ (8 if fixed else 16)]
+
+
+@case("race", 2, 32)
+def order_passed_on_by_pairs_of_lanes(a, flags, fixed):
+    s = cuda.shared.array(32, int32)
+    t = cuda.threadIdx.x
+    s[t] = t
+    for bit in (1, 2):
+        cuda.syncwarp(1 << t | 1 << (t ^ bit))
+    a[cuda.grid(1)] = s[t ^ (3 if fixed else 4)]
+
+
+@case("barrier-divergence", 2, 32)
+def shuffle_that_only_one_side_has(a, flags, fixed):
+    t = x = cuda.threadIdx.x
+    if t % 2:
+        x = cuda.shfl_xor_sync(FULL, t, 1)
+    elif fixed:
+        x = cuda.shfl_xor_sync(FULL, t, 2)
+    a[cuda.grid(1)] = cuda.shfl_xor_sync(FULL, int32(x), 1)
+    if t < 32:
+        return
+    a[0] = 0
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_found_and_repaired(name):
     kind, kernel, grid, block, size = CASES[name]

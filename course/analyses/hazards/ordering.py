@@ -11,8 +11,10 @@ import numpy as np
 from course.simulator.events import WARP, Batch, Launch, Sync
 
 # Rows of Order.by_lane: when each lane last passed a barrier or a syncwarp, the latest atomic
-# that it has heard of, and its block.
-BARRIER, SYNCWARP, ACQUIRED, BLOCK = range(4)
+# that it has heard of, its block, its last syncwarp of the whole warp, and a mask of the lanes
+# that narrower ones have joined it to since.
+BARRIER, SYNCWARP, ACQUIRED, BLOCK, WHOLE_WARP, COMPANY = range(6)
+ALL_LANES = 2**WARP - 1
 # Rows of Order.by_block, for a fence of each reach: the last barrier before one (all accesses
 # before that are published with it); and the first and last atomic after any.
 DEVICE, NEARBY, FIRST_SIGNAL, LAST_SIGNAL = range(4)
@@ -28,7 +30,8 @@ class Order:
         blocks = launch.blocks if self.hands_off and launch.has_fence else 0
         self.by_block = np.zeros((4, blocks), np.int64)
         self.fenced = np.zeros((2, blocks * launch.lanes_per_block), np.int64)  # DEVICE, NEARBY
-        self.by_lane = np.zeros((4, 0), np.int64)
+        self.by_lane = np.zeros((6, 0), np.int64)
+        self._has_company = False
 
     def start_batch(self, batch: Batch) -> None:
         self._batch, per_block = batch, self._launch.lanes_per_block
@@ -36,10 +39,12 @@ class Order:
         self.batch_barrier = self.time
         # Barrier times from earlier batches are older than anything this one does.
         if self.by_lane.shape[1] < batch.blocks * per_block:
-            self.by_lane = np.zeros((4, batch.blocks * per_block), np.int64)
+            self.by_lane = np.zeros((6, batch.blocks * per_block), np.int64)
             self.by_lane[BLOCK] = np.arange(batch.blocks).repeat(per_block)
         elif self.hands_off:
             self.by_lane[ACQUIRED] = 0
+        if self._has_company:
+            self.by_lane[COMPANY], self._has_company = 0, False
 
     def synchronise(self, sync: Sync) -> None:
         self.time += 1
@@ -56,11 +61,25 @@ class Order:
                 self.batch_barrier = self.time
         elif sync.kind == "warp":
             by_lane[SYNCWARP, lanes] = self.time
+            if np.all(sync.masks == ALL_LANES):
+                by_lane[WHOLE_WARP, lanes] = self.time
+                if self._has_company:
+                    by_lane[COMPANY, lanes] = 0
+            else:
+                self._join(sync)
         if self.hands_off:
             # What one lane learnt from an atomic, it can now tell the others.
             group = WARP if sync.kind in ("warp", "exchange") else self._launch.lanes_per_block
             latest = by_lane[ACQUIRED].reshape(-1, group).max(axis=1)
             by_lane[ACQUIRED, lanes] = latest.repeat(group)[lanes]
+
+    def _join(self, sync: Sync) -> None:
+        """Lanes that name the same mask meet, and pass on whom they had met before."""
+        company, masks = self.by_lane[COMPANY], np.int64(sync.masks)
+        leaders = sync.lanes // WARP * WARP + (np.frexp(masks & -masks)[1] - 1) % WARP
+        met = np.zeros_like(company)
+        np.bitwise_or.at(met, leaders, company[sync.lanes] | masks)
+        company[sync.lanes], self._has_company = met[leaders], True
 
     def _fence(self, sync: Sync) -> None:
         if not self.fenced.size:

@@ -14,11 +14,13 @@ from course.analyses.hazards.ordering import (
     ACQUIRED,
     BARRIER,
     BLOCK,
+    COMPANY,
     DEVICE,
     FIRST_SIGNAL,
     LAST_SIGNAL,
     NEARBY,
     SYNCWARP,
+    WHOLE_WARP,
 )
 
 STORE, LOAD, ATOMIC, SIGNAL = range(4)  # also the places of their columns in a layout
@@ -38,7 +40,10 @@ def _distance(other: int, then: int, lane: int, by_lane: Any) -> int:
         return ORDERED
     if other >> 5 != lane >> 5:
         return SAME_BLOCK
-    return ORDERED if min(by_lane[SYNCWARP, mine], by_lane[SYNCWARP, theirs]) > then else SAME_WARP
+    if min(by_lane[SYNCWARP, mine], by_lane[SYNCWARP, theirs]) <= then:
+        return SAME_WARP
+    met = by_lane[WHOLE_WARP, mine] > then or by_lane[COMPANY, mine] >> (other & 31) & 1 == 1
+    return ORDERED if met else SAME_WARP
 
 
 @njit(cache=True)
