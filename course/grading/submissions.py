@@ -16,7 +16,13 @@ BLACKBOARD = re.compile(
 )
 CANVAS = re.compile(
     r"(?:(?P<late_anon>LATE_)?anon_(?P<anon>[^\W_]+)"
-    r"|(?P<name>[^/]*?)(?P<late>_LATE|_late)?_(?P<id>\d+))_\d+_(?P<file>[^/]+)"
+    r"|(?P<name>[^/]*?)(?P<late>_LATE|_late)?_(?P<id>\d+))"
+    r"_(?:\d+_(?P<file>[^/]+)|(?P<typed>(?:text|link)\.html))"
+)
+# A student's one file. Those that can't be graded still get a row, to be reviewed.
+LOOSE = re.compile(
+    r"(?P<name>.+?)\.(ipynb(\.(txt|json|zip|pdf|html))?|zip|rar|7z|tgz|tar(\.gz)?|pdf|html|py)",
+    re.IGNORECASE,
 )
 
 
@@ -57,8 +63,10 @@ def find_students(source: Path, scratch: Path, leave_out: Path | None = None) ->
     for file, claim in zip(files, claims, strict=True):
         if claim is None:
             continue
+        # The number alone would merge amy_2027_06_x.ipynb with bob_2027_06_x.ipynb.
         student = students.setdefault(
-            (claim.platform, claim.id), Student(_tidy(claim.name), claim.platform, _tidy(claim.id))
+            (claim.platform, claim.name),
+            Student(_tidy(claim.name), claim.platform, _tidy(claim.id)),
         )
         student.late |= claim.late
         if claim.file:
@@ -131,7 +139,7 @@ def _platform_claim(file: File, usernames: dict[str, str]) -> Claim | None:
         number = found["anon"] or found["id"]
         name = f"{'anon' if found['anon'] else found['name']}_{number}"
         late = bool(found["late"] or found["late_anon"])
-        return Claim("canvas", name, number, found["file"], late)
+        return Claim("canvas", name, number, found["file"] or found["typed"], late)
     return None
 
 
@@ -139,8 +147,8 @@ def _plain_claim(file: File) -> Claim | None:
     owner, *rest = file.name.parts
     if rest:
         return Claim("folder", owner, owner, "/".join(rest))
-    if file.name.suffix.lower() in (".ipynb", ".zip"):
-        return Claim("folder", file.name.stem, file.name.stem, owner)
+    if found := LOOSE.fullmatch(owner):
+        return Claim("folder", found["name"], found["name"], owner)
     return None
 
 

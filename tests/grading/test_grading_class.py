@@ -57,6 +57,7 @@ HONEST = {
     "colab/homework.ipynb": from_colab(),
     "bom/homework.ipynb": b"\xef\xbb\xbf" + as_bytes(notebook()),
     "stripped/homework.ipynb.json": stripped(),
+    "backwards/homework.ipynb": notebook(imports=None, last=SOLVED["imports"]),
     "twins/homework.ipynb": notebook(),
     "twins/homework (1).ipynb": from_colab(),
     "untidy/homework.ipynb": untidy(),

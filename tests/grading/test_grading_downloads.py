@@ -26,6 +26,18 @@ DOWNLOADS = {
         ],
         {"doejane_101": "101", "o_neilsam_102": "102", "anon_Qx7Zp": "Qx7Zp"},
     ),
+    "canvas, typed or linked": (
+        ["doejane_101_9001_01_x.ipynb", "roesam_LATE_102_link.html", "poeal_LATE_103_text.html"],
+        {"doejane_101": "101", "roesam_102": "102", "poeal_103": "103"},
+    ),
+    "canvas, by accident": (
+        ["amy_2027_06_x.ipynb", "bob_2027_06_x.ipynb"],
+        {"amy_2027": "2027", "bob_2027": "2027"},
+    ),
+    "folder, with loose files": (
+        ["a.b.ipynb", "bob.ipynb.txt", "cy.PDF", "di.tar.gz", "README.md", "ed/x.ipynb"],
+        {"a.b": "a.b", "bob": "bob", "cy": "cy", "di": "di", "ed": "ed"},
+    ),
     "moodle": (
         [
             "Zoë Müller_11_assignsubmission_file_/01_x.ipynb",
@@ -59,8 +71,8 @@ def test_each_platforms_names(tmp_path, platform, form):
     source = (hand_in if form == "unpacked" else zipped)(tmp_path / "class", files)
     students = find_students(source, tmp_path)
     assert {student.name: student.id for student in students} == expected
-    assert {student.platform for student in students} == {platform}
-    assert sum(student.late for student in students) == 2 * (platform == "canvas")
+    assert {student.platform for student in students} == {platform.split(",")[0]}
+    assert sum(student.late for student in students) == sum("LATE_" in name for name in names)
 
 
 def test_blackboards_last_attempt_counts(tmp_path):

@@ -46,6 +46,9 @@ class Sitting:
                     self._offer_by_name(name)
         for name in list(self._open):
             self._offer_by_name(name)
+        if self._open and self._cells.catch_up():
+            for name in list(self._open):
+                self._offer_by_name(name)
 
     def check(self, name: str, answer: Any, **options: Any) -> None:
         if name not in self._open or self._offering:

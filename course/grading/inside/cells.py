@@ -23,6 +23,7 @@ class Cells:
         self._nested = 0
         self._flags = 0  # from `from __future__ import annotations`
         self.cell = self.line = 0
+        self._too_early: list[tuple[int, str, ast.stmt]] = []  # each used a name not yet defined
         main = sys.modules["__main__"] = ModuleType("__main__")
         self.names = vars(main)
         self.names.update(display=nothing, get_ipython=lambda: Shell(self._run_nested))
@@ -38,6 +39,15 @@ class Cells:
         self.cell, self._nested = number, 0
         self._run(source, f"<cell {number}>")
 
+    def catch_up(self) -> bool:
+        """Cells may have been run out of order: try again to define what lacked a name then."""
+        defined = len(self.names)
+        for cell, file, statement in self._too_early[:]:
+            self.cell = cell
+            if any(name not in self.names for name in _binds(statement)):
+                self._step_through(statement, file)
+        return len(self.names) > defined
+
     def _run_nested(self, source: str) -> Any:
         self._nested += 1
         return self._run(source, f"<cell {self.cell}, part {self._nested}>")
@@ -47,10 +57,13 @@ class Cells:
         statements = self.step(file, lambda: self._guarded(lambda: _parse(source, file), source))
         value = None
         for statement in statements or []:
-            self.line = statement.lineno
-            name = f"{file}:{statement.lineno}:{statement.col_offset}"
-            value = self.step(name, lambda s=statement: self._execute(s, file))  # type: ignore[misc]
+            value = self._step_through(statement, file)
         return value
+
+    def _step_through(self, statement: ast.stmt, file: str) -> Any:
+        self.line = statement.lineno
+        name = f"{file}:{statement.lineno}:{statement.col_offset}"
+        return self.step(name, lambda: self._execute(statement, file))
 
     def _execute(self, statement: ast.stmt, file: str) -> Any:
         def execute() -> Any:
@@ -58,7 +71,11 @@ class Cells:
                 return eval(compile(ast.Expression(statement.value), file, "eval"), self.names)
             code = compile(ast.Module([statement], []), file, "exec", self._flags)
             self._flags |= code.co_flags & __future__.annotations.compiler_flag
-            return exec(code, self.names)
+            try:
+                return exec(code, self.names)
+            except NameError:
+                self._too_early.append((self.cell, file, statement))
+                raise
 
         return self._guarded(execute, statement)
 
