@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     words = args.words[args.words[0] == "--" :]
     script = Path(words[0])
+    if script.suffix.lower() == ".ipynb":
+        raise CourseError(f"{script} is a notebook, not a script. Open it with `course start`.")
     try:
         source = script.read_bytes()
     except OSError as error:

@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from course.cli import main
+
 FILL = """
 import numpy as np
 from numba import cuda
@@ -111,3 +113,9 @@ def test_a_submodule_that_is_not_simulated_says_so(run):
     code, _, errors = run("from numba.cuda.cudadrv import driver")
     assert code == 1
     assert "The simulator has no numba.cuda.cudadrv." in errors.splitlines()[-1]
+
+
+def test_a_notebook_is_not_run_as_a_script(tmp_path, capsys):
+    (path := tmp_path / "lesson.ipynb").write_text('{"cells": []}')
+    assert main(["run", str(path)]) == 1
+    assert "is a notebook, not a script" in capsys.readouterr().err
