@@ -175,6 +175,11 @@ def step_through_the_replay(student):
 def run_the_lesson(student):
     student.command("clear-all-cell-outputs")
     student.command("run-all-cells")
+    # The command returns at the cell that fails on purpose, while later ones are still running.
+    student.page.wait_for_function(
+        """() => jupyterapp.shell.currentWidget.model.toJSON().cells
+            .every(cell => cell.cell_type !== "code" || cell.execution_count)"""
+    )
     cells = student.code_cells()
     assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
     outputs = [output for cell in cells for output in cell["outputs"]]

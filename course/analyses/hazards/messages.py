@@ -49,8 +49,8 @@ def race(
         cure = "Give each element one writer: check the index and the guard, or use an atomic."
     elif lane // launch.lanes_per_block != other_lane // launch.lanes_per_block:
         cure = (
-            "No barrier reaches across blocks. Do the second step in a second launch, or hand the "
-            "data over with cuda.threadfence() and an atomic."
+            "No barrier reaches across blocks. Give each element to one thread, write the results "
+            "to a second array, or do the second step in a second launch."
         )
     else:
         cure = (
