@@ -101,13 +101,16 @@ class _Describer:
     def _class(self, kind: type) -> Any:
         if not _is_followed(kind.__module__):
             return kind.__name__
-        written = {
+        written: dict[str, Any] = {
             name: member
             for name, member in sorted(vars(kind).items())
             if isinstance(member, FunctionType)
+            and _is_followed(member.__module__)  # a named tuple's own differ between Pythons
             and member.__qualname__.startswith(kind.__qualname__)
             and not member.__code__.co_filename.startswith("<string")  # a dataclass's own
         }
+        if hasattr(kind, "_fields"):
+            written["_fields"] = kind._fields
         return [kind.__name__, self.describe(written)]
 
     def _function(self, function: FunctionType) -> Any:

@@ -155,3 +155,14 @@ def test_pyopencl_counts_by_name_wherever_it_is_installed(monkeypatch, tmp_path)
         return fingerprint(setup)
 
     assert with_version(1) == with_version(2)
+
+
+def test_a_named_tuple_counts_by_its_fields_and_not_by_the_methods_python_gives_it():
+    def made(fields):
+        return run_cell(
+            f"from collections import namedtuple\nPair = namedtuple('Pair', {fields!r})"
+        )
+
+    plain, extended = made("a b")["Pair"], made("a b")["Pair"]
+    extended.__replace__ = extended._replace  # as Python 3.13 does
+    assert fingerprint(plain) == fingerprint(extended) != fingerprint(made("b a")["Pair"])
