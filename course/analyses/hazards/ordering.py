@@ -10,10 +10,10 @@ import numpy as np
 
 from course.simulator.events import WARP, Batch, Launch, Sync
 
-# Rows of Order.by_lane: when each lane last passed a barrier or a syncwarp, the latest atomic
-# that it has heard of, its block, its last syncwarp of the whole warp, and a mask of the lanes
-# that narrower ones have joined it to since.
-BARRIER, SYNCWARP, ACQUIRED, BLOCK, WHOLE_WARP, COMPANY = range(6)
+# Rows of Order.by_lane: when each lane last passed a barrier or a whole warp's syncwarp, the latest
+# atomic that it has heard of, its block, its last syncwarp with part of the warp, and a mask of the
+# lanes that those have joined it to since the last whole one.
+BARRIER, SYNCWARP, ACQUIRED, BLOCK, PART_SYNC, COMPANY = range(6)
 ALL_LANES = 2**WARP - 1
 # Rows of Order.by_block, for a fence of each reach: the last barrier before one (all accesses
 # before that are published with it); and the first and last atomic after any.
@@ -60,13 +60,12 @@ class Order:
             if is_everyone:
                 self.batch_barrier = self.time
         elif sync.kind == "warp":
-            by_lane[SYNCWARP, lanes] = self.time
-            if np.all(sync.masks == ALL_LANES):
-                by_lane[WHOLE_WARP, lanes] = self.time
+            if (sync.masks != ALL_LANES).any():
+                self._join(sync)
+            else:
+                by_lane[SYNCWARP, lanes] = self.time
                 if self._has_company:
                     by_lane[COMPANY, lanes] = 0
-            else:
-                self._join(sync)
         if self.hands_off:
             # What one lane learnt from an atomic, it can now tell the others.
             group = WARP if sync.kind in ("warp", "exchange") else self._launch.lanes_per_block
@@ -76,6 +75,7 @@ class Order:
     def _join(self, sync: Sync) -> None:
         """Lanes that name the same mask meet, and pass on whom they had met before."""
         company, masks = self.by_lane[COMPANY], np.int64(sync.masks)
+        self.by_lane[PART_SYNC, sync.lanes] = self.time
         leaders = sync.lanes // WARP * WARP + (np.frexp(masks & -masks)[1] - 1) % WARP
         met = np.zeros_like(company)
         np.bitwise_or.at(met, leaders, company[sync.lanes] | masks)
@@ -86,11 +86,12 @@ class Order:
             return
         lanes, batch = sync.lanes, self._batch
         blocks = batch.first_block + self.by_lane[BLOCK, lanes]
+        last_sync = np.maximum(self.by_lane[SYNCWARP, lanes], self.by_lane[PART_SYNC, lanes])
+        is_recent = last_sync > self.batch_barrier
         for reach in (DEVICE, NEARBY) if sync.kind == "fence" else (NEARBY,):
             self.fenced[reach, batch.first_lane + lanes] = self.time
             # A fence also publishes what the warp did before the lane's last syncwarp.
-            synced = lanes[self.by_lane[SYNCWARP, lanes] > self.batch_barrier]
-            mates = (synced // WARP * WARP)[:, None] + np.arange(WARP)
-            since = self.by_lane[SYNCWARP, synced][:, None]
+            mates = (lanes[is_recent] // WARP * WARP)[:, None] + np.arange(WARP)
+            since = last_sync[is_recent][:, None]
             np.maximum.at(self.fenced[reach], batch.first_lane + mates, since)
             self.by_block[reach, blocks] = np.maximum(self.by_lane[BARRIER, lanes], 1)

@@ -19,8 +19,8 @@ from course.analyses.hazards.ordering import (
     FIRST_SIGNAL,
     LAST_SIGNAL,
     NEARBY,
+    PART_SYNC,
     SYNCWARP,
-    WHOLE_WARP,
 )
 
 STORE, LOAD, ATOMIC, SIGNAL = range(4)  # also the places of their columns in a layout
@@ -40,10 +40,16 @@ def _distance(other: int, then: int, lane: int, by_lane: Any) -> int:
         return ORDERED
     if other >> 5 != lane >> 5:
         return SAME_BLOCK
-    if min(by_lane[SYNCWARP, mine], by_lane[SYNCWARP, theirs]) <= then:
-        return SAME_WARP
-    met = by_lane[WHOLE_WARP, mine] > then or by_lane[COMPANY, mine] >> (other & 31) & 1 == 1
-    return ORDERED if met else SAME_WARP
+    return ORDERED if min(by_lane[SYNCWARP, mine], by_lane[SYNCWARP, theirs]) > then else SAME_WARP
+
+
+@njit(cache=True)
+def _met_in_part(other: int, then: int, lane: int, by_lane: Any) -> bool:
+    """Have syncwarps of parts of their warp joined the two lanes since time `then`?"""
+    if max(by_lane[SYNCWARP, other], by_lane[PART_SYNC, other]) <= then:
+        return False
+    is_company = by_lane[COMPANY, lane] >> (other & 31) & 1
+    return bool(by_lane[SYNCWARP, lane] > then or (is_company and by_lane[PART_SYNC, lane] > then))
 
 
 @njit(cache=True)
@@ -153,6 +159,8 @@ def check_and_record(
                 distance = _distance(other - first_lane, then, lane, by_lane)
                 site = (record >> lane_bits) & ((1 << layout[SITE_BITS]) - 1)
                 if distance == ORDERED or found[site, 0] >= 0:
+                    continue
+                if distance == SAME_WARP and _met_in_part(other - first_lane, then, lane, by_lane):
                     continue
                 heard, reach = (
                     by_lane[ACQUIRED, lane],
