@@ -84,6 +84,8 @@ class ConfiguredKernel:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> None:
         try:
+            if self.kernel.targetoptions.get("device"):
+                raise self.kernel._needs_configuration()
             if keywords:
                 raise KernelError("A kernel takes its arguments by position, not by name.")
             if isinstance(self.stream, int) and self.stream:
@@ -119,7 +121,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     declared = tuple(signatures.read(each) for each in given if each is not None)
 
     def decorate(python: Any) -> Kernel:
-        kernel = Kernel(getattr(python, "py_func", python), declared, device=device, **options)
+        kernel = Kernel(python, declared, device=device, **options)
         if declared and not device:
             compile_declared(kernel.function)
         return kernel

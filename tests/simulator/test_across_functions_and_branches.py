@@ -82,21 +82,6 @@ def test_division_by_zero_is_an_error_only_with_debug(debug):
         assert a.tolist() == [-0.5, -1, np.inf, 1]
 
 
-def test_a_jitted_function_can_be_given_a_signature():
-    halve = cuda.jit("int32(int32)", device=True)(cuda.jit(half))
-
-    @cuda.jit
-    def kernel(a):
-        a[0] = halve(7)
-
-    kernel[1, 1](a := np.zeros(1))
-    assert a[0] == 3
-
-
-def half(x):
-    return x / 2
-
-
 def test_one_record_of_a_device_array_stays_on_the_device():
     @cuda.jit
     def kernel(record):

@@ -49,6 +49,10 @@ def test_kernels_reach_a_copied_device_array(duplicate, shares):
     ("slip", "advice"),
     [
         (lambda: increment[1, (16, 8)](np.zeros(128)), "launch_bounds of 64"),
+        (
+            lambda: cuda.jit(increment.py_func, device=True)[1, 1](np.zeros(1)),
+            "only a kernel can call",
+        ),
         (lambda: cuda.device_array(3, float32), "np.float32"),
         (lambda: cuda.device_array_like([1, 2]), "np.array"),
         (lambda: cuda.pinned_array_like([1, 2]), "np.array"),
