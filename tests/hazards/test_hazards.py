@@ -221,6 +221,16 @@ def a_barrier_in_each_branch(a, flags, fixed):
         cuda.syncthreads()
 
 
+@case("barrier-divergence", 2, 64)
+def return_after_the_skipped_barrier(a, flags, fixed):
+    t = cuda.threadIdx.x
+    if t < 20 or fixed:
+        cuda.syncthreads()
+    if t >= 20:
+        return
+    cuda.syncthreads()
+
+
 @case("barrier-divergence", 1, 32)
 def shuffle_inside_a_guard(a, flags, fixed):
     t = cuda.threadIdx.x

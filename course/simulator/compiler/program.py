@@ -64,6 +64,15 @@ class Code:
     exchange: Exchange | None  # the one that it starts with
 
 
+def leads_to(code: dict[int, Code], start: int, goal: int) -> bool:
+    """Whether lanes can get from one position to another without going round a loop."""
+    reached = {start}
+    for position in range(start, goal):
+        if position in reached:
+            reached.update(edge.target for edge in code[position].edges)
+    return goal in reached
+
+
 @dataclass
 class Steering:
     """What decides whether a `while` loop goes round again."""

@@ -22,15 +22,16 @@ class Gates:
         self._machine = machine
         self._running = machine.everyone.size
         self._alive: Mask | None = None
-        self._ran_to_end: Mask | None = None  # unlike a `return`, that doesn't excuse a barrier
+        self._skipped: Mask | None = None  # ended, but not excused from a barrier
 
-    def leave(self, lanes: Lanes, by_return: bool) -> None:
+    def leave(self, lanes: Lanes, skipping: Any) -> None:
+        """`skipping` marks the lanes that did not simply return before the gates ahead."""
         self._running -= lanes.size
         self._alive_lanes()[lanes.ids] = False
-        if not by_return:
-            if self._ran_to_end is None:
-                self._ran_to_end = np.zeros(self._machine.width, np.bool_)
-            self._ran_to_end[lanes.ids] = True
+        if np.any(skipping):
+            if self._skipped is None:
+                self._skipped = np.zeros(self._machine.width, np.bool_)
+            self._skipped[lanes.ids] = skipping
 
     def complete(self, gate: Exit, lanes: Lanes, masks: Any) -> Mask | bool:
         """Which of the lanes at a gate have nobody left to wait for."""
@@ -49,8 +50,8 @@ class Gates:
         details = {} if gate.kind in ("block", "grid") else {"masks": masks}
         missed = self._alive_lanes() if forced else None
         # A syncwarp or vote is well defined without threads that have ended.
-        if self._ran_to_end is not None and gate.kind not in ("warp", "vote"):
-            missed = self._ran_to_end if missed is None else missed | self._ran_to_end
+        if self._skipped is not None and gate.kind not in ("warp", "vote"):
+            missed = self._skipped if missed is None else missed | self._skipped
         if missed is not None:
             details["absent"] = self._expected(gate, lanes, masks, missed)
         self._machine.announce_sync(

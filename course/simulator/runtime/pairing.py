@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from course.simulator.compiler.program import Code
+from course.simulator.compiler.program import Code, leads_to
 from course.simulator.runtime.access import per_lane
 from course.simulator.runtime.lanes import Lanes, map_leaves
 
@@ -18,17 +18,9 @@ def siblings(code: dict[int, Code], waiting: list[int]) -> list[list[int]]:
     for position in sorted(waiting):
         if exchange := code[code[position].edges[0].target].exchange:
             group = groups[exchange.form]
-            if not any(_leads_to(code, earlier, position) for earlier in group):
+            if not any(leads_to(code, earlier, position) for earlier in group):
                 group.append(position)
     return [group for group in groups.values() if len(group) > 1]
-
-
-def _leads_to(code: dict[int, Code], start: int, goal: int) -> bool:
-    reached = {start}
-    for position in range(start, goal):
-        if position in reached:
-            reached.update(edge.target for edge in code[position].edges)
-    return goal in reached
 
 
 def pooled(groups: list[Lanes], values: list[Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from course.simulator.compiler.ir import Loop
-from course.simulator.compiler.program import Code, Edge, Program
+from course.simulator.compiler.program import Code, Edge, Program, leads_to
 from course.simulator.errors import KernelError
 from course.simulator.events import Branch
 from course.simulator.limits import LANES_PER_STEP
@@ -82,7 +82,7 @@ class Scheduler:
                 edge = code.edges[0]
             elif kind in ("return", "end"):
                 if self._ready or self._waiting or self._spinning:
-                    self._gates.leave(lanes, by_return=kind == "return")
+                    self._gates.leave(lanes, kind == "end" or self._went_round(position, lanes))
                 return
             elif self._arrive(position, lanes, FULL_MASK if result is None else result):
                 edge = code.edges[0]
@@ -97,6 +97,15 @@ class Scheduler:
             elif exit_.repeats and self._spins(self._loops[exit_.repeats], position, lanes):
                 return
         self._ready.setdefault(position, []).append(lanes)
+
+    def _went_round(self, position: int, lanes: Lanes) -> Any:
+        """Which returning lanes got here past a barrier at which their block still waits."""
+        per_block = self._machine.launch.lanes_per_block
+        skipped: Any = False
+        for gate, (waiting, _) in self._waiting.items():
+            if self._code[gate].exit.kind == "block" and leads_to(self._code, gate, position):
+                skipped = skipped | np.isin(lanes.ids // per_block, waiting.ids // per_block)
+        return skipped
 
     def _follow(self, edge: Edge, lanes: Lanes, also_needed: int = 0) -> None:
         if edge.convert:
