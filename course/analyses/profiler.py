@@ -13,7 +13,6 @@ from course.analyses.report import Key, LaunchProfile, Report, Setup
 from course.analyses.tally import Tally
 from course.backend import simulate
 from course.backend.compiler import layout, specimen
-from course.backend.nesting import map_leaves
 from course.gpus import Gpu
 from course.simulator.arrays import DeviceNDArray
 from course.simulator.events import (
@@ -28,6 +27,7 @@ from course.simulator.events import (
     Transfer,
     observe,
 )
+from course.simulator.nesting import map_leaves
 
 if TYPE_CHECKING:
     from course.simulator.errors import KernelError

@@ -10,13 +10,13 @@ from numba import cuda
 
 from course.backend import compiler, crossing
 from course.backend.hooks import state
-from course.backend.nesting import map_leaves
 from course.simulator import cuda as simulated
 from course.simulator import signatures
 from course.simulator.arrays import allocate
 from course.simulator.errors import KernelError
 from course.simulator.events import Launch, Observer, Transfer, announce, observers
 from course.simulator.kernel import Kernel
+from course.simulator.nesting import map_leaves
 
 _REAL_API = {name: getattr(cuda, name) for name in simulated.HOST_API if hasattr(cuda, name)}
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from course.backend import audit, compiler
-from course.backend.nesting import map_leaves
 from course.simulator import events, wire
+from course.simulator.nesting import map_leaves
 
 TUNED_KERNELS = Path(__file__).parents[1] / "kernels"
 

@@ -16,10 +16,10 @@ from typing import Any, Literal
 import numpy as np
 
 from course.backend.choice import INSTALL, compiler_problem
-from course.backend.nesting import map_leaves
 from course.errors import CourseError
 from course.simulator import wire
 from course.simulator.capture import capture
+from course.simulator.nesting import map_leaves
 
 Capability = tuple[int, int]
 Layout = Literal["C", "F", "A"]

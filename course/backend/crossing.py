@@ -12,9 +12,9 @@ from numba.cuda.cudadrv import devicearray
 from numba.cuda.cudadrv.driver import driver
 
 from course.backend import hooks, sharing
-from course.backend.nesting import leaves, map_leaves
 from course.simulator.arrays import DeviceNDArray, address
 from course.simulator.memory import Memory, require_room
+from course.simulator.nesting import leaves, map_leaves
 
 ALIGNMENT = 256
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numba import cuda, from_dtype, types
 
-from course.backend.nesting import map_leaves
 from course.simulator.capture import Function, Symbol, dotted
+from course.simulator.nesting import map_leaves
 from course.simulator.signatures import Declared
 from course.simulator.source import parse
 

@@ -12,6 +12,7 @@ from course.simulator.compiler import types
 from course.simulator.errors import KernelError, Refusal
 from course.simulator.events import Transfer, announce
 from course.simulator.memory import Memory
+from course.simulator.nesting import map_leaves
 from course.simulator.signatures import Declared
 
 
@@ -29,7 +30,7 @@ class Arguments:
             )
         self.memories: list[Memory] = []
         self._uploads: list[tuple[NDArray[Any], DeviceNDArray]] = []
-        self.by_name = {name: self._on_device(v) for name, v in zip(names, given, strict=True)}
+        self.by_name = dict(zip(names, map_leaves(self._on_device, tuple(given)), strict=True))
         if function.signatures:
             self._convert_to_signature(function)
         described = []
@@ -59,9 +60,6 @@ class Arguments:
             host = np.asarray(value)
             self._uploads.append((host, device := from_host(host)))
             return device
-        if isinstance(value, tuple):
-            items = [self._on_device(item) for item in value]
-            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
         return value
 
     def _describe(self, value: Any) -> tuple[types.Type, Any]:

@@ -21,6 +21,7 @@ from course.simulator import signatures
 from course.simulator.arrays import DeviceNDArray
 from course.simulator.errors import KernelError
 from course.simulator.events import Line
+from course.simulator.nesting import map_leaves
 from course.simulator.source import RECOVERED, parse, source_of
 
 _CUDA_MODULES = ("course.simulator.cuda", "numba.cuda")
@@ -194,8 +195,7 @@ def _freeze(value: Any, seen: dict[Any, Function]) -> Any:
     if isinstance(value, np.ndarray):
         return np.array(value)
     if isinstance(value, tuple):
-        items = [_freeze(item, seen) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+        return map_leaves(lambda item: _freeze(item, seen), value)
     if (dtype := signatures.as_dtype(value)) is not None:
         return dtype
     if symbol := _symbol(value):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -63,9 +62,8 @@ class LoopWatch:
 
     line: Line
     steering: Steering
-    entered_at: float
+    deadline: float  # the work by which it must have ended
     turns: int = 0
-    deadline: float = math.inf
     version: int = -1
     state: Any = None
 
@@ -75,8 +73,6 @@ class LoopWatch:
     def turn(self, machine: Machine, registers: Registers) -> Literal["busy", "waiting", "stuck"]:
         """Called as lanes go round. "stuck" lanes can move only if others change memory."""
         self.turns += 1
-        if self.turns == 1:
-            self.deadline = self.entered_at + limits.loop_steps()
         if machine.work.done > self.deadline:
             raise too_long(self.line)
         steering = self.steering

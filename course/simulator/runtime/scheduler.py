@@ -11,9 +11,8 @@ from course.simulator.compiler.ir import Loop
 from course.simulator.compiler.program import Code, Edge, Program, leads_to
 from course.simulator.errors import KernelError
 from course.simulator.events import Branch
-from course.simulator.limits import LANES_PER_STEP
+from course.simulator.limits import LANES_PER_STEP, loop_steps
 from course.simulator.runtime import pairing
-from course.simulator.runtime.access import per_lane
 from course.simulator.runtime.collectives import FULL_MASK
 from course.simulator.runtime.gates import Gates
 from course.simulator.runtime.lanes import Lanes, Registers, merge, take
@@ -93,7 +92,8 @@ class Scheduler:
             position = edge.target
             if exit_.enters:
                 loop = exit_.enters
-                self._loops[loop] = LoopWatch(loop.line, self._program.steering[loop], work.done)
+                deadline = work.done + loop_steps()
+                self._loops[loop] = LoopWatch(loop.line, self._program.steering[loop], deadline)
             elif exit_.repeats and self._spins(self._loops[exit_.repeats], position, lanes):
                 return
         self._ready.setdefault(position, []).append(lanes)
@@ -209,11 +209,10 @@ class Scheduler:
         syncwarps = [position for position, kind in kinds.items() if kind == "warp"]
         if len(syncwarps) > 1:
             # Calls of syncwarp on different lines pair up, which is no fault.
-            groups = [self._waiting[position] for position in syncwarps]
-            ids = np.concatenate([lanes.ids for lanes, _ in groups])
-            masks = np.concatenate([per_lane(masks, lanes.size) for lanes, masks in groups])
-            order = np.argsort(ids)
-            self._gates.announce(self._code[syncwarps[0]].exit, Lanes(ids[order]), masks[order])
+            groups = [self._waiting[position][0] for position in syncwarps]
+            masks = pairing.pooled(groups, [self._waiting[position][1] for position in syncwarps])
+            met = merge(groups, self._machine.everyone)
+            self._gates.announce(self._code[syncwarps[0]].exit, met, masks)
         elif self._spinning:
             return
         inner = [position for position, kind in kinds.items() if kind not in ("block", "grid")]
