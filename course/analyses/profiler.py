@@ -22,6 +22,7 @@ from course.simulator.events import (
     Ints,
     Launch,
     Observer,
+    Repeats,
     Stretch,
     Sync,
     Transfer,
@@ -68,6 +69,9 @@ class Profiler(Observer):
 
     def branched(self, branch: Branch) -> None:
         self._tally.branch(branch)
+
+    def repeated(self, repeats: Repeats) -> None:
+        self._tally.repeat(repeats)
 
     def synchronised(self, sync: Sync) -> None:
         self._tally.sync(sync)

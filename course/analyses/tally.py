@@ -25,6 +25,7 @@ from course.simulator.events import (
     Ints,
     Launch,
     Line,
+    Repeats,
     Site,
     Stretch,
     Sync,
@@ -39,6 +40,7 @@ _SYNC_COUNTERS = {
     "fence": "fences",
     "block fence": "fences",
 }
+_BUSY_SPACES = ("global", "shared")  # a thread that touches neither is idle
 
 
 class _Active:
@@ -87,9 +89,25 @@ class Tally:
 
     def step(self, stretch: Stretch, lanes: Ints) -> None:
         active = self._active(lanes)
+        self._ran(stretch, active, active.warps, lanes.size)
+
+    def repeat(self, repeats: Repeats) -> None:
+        lanes, runs = repeats.lanes, repeats.runs
+        active = self._active(lanes if runs.all() else lanes[runs > 0])
+        self._ran(repeats.stretch, active, repeats.warp_runs, repeats.thread_runs)
+        if repeats.test:
+            self.lines[repeats.test]["branches"] += repeats.warp_runs
+            if repeats.divergent_runs:
+                self.lines[repeats.test]["divergent_branches"] += repeats.divergent_runs
+        for loads in repeats.loads:
+            self._traffic(loads.site, loads.memory.space).add(loads.lanes, loads.offsets)
+        if sites := sum(loads.memory.space in _BUSY_SPACES for loads in repeats.loads):
+            self._own_accesses()[lanes] += runs * np.int64(sites)
+
+    def _ran(self, stretch: Stretch, active: _Active, warps: int, threads: int) -> None:
         steps = self.steps.get(stretch) or self.steps.setdefault(stretch, [0, 0])
-        steps[0] += active.warps
-        steps[1] += lanes.size
+        steps[0] += warps
+        steps[1] += threads
         runners = self.runners.get(stretch)
         if runners is None or active is self.everyone:
             self.runners[stretch] = active.masks
@@ -116,14 +134,12 @@ class Tally:
 
     def access(self, access: Access) -> None:
         site, space, lanes = access.site, access.memory.space, access.lanes
-        traffic = self.traffic.get((site, space))
-        if traffic is None:
-            traffic = self.traffic[site, space] = Traffic(site, space)
+        traffic = self._traffic(site, space)
         if site.kind == "atomic" and space != "local":
             traffic.add_atomic(lanes, access.offsets, self._history(access.memory))
         else:
             traffic.add(lanes, access.offsets)
-        if space == "local" or space == "constant":
+        if space not in _BUSY_SPACES:
             return
         if lanes.size == self.batch_threads:
             self.accesses_of_everyone += 1
@@ -132,6 +148,16 @@ class Tally:
             self._settle()
             self.owed_lanes = lanes
         self.owed_accesses += 1
+
+    def _traffic(self, site: Site, space: str) -> Traffic:
+        if (traffic := self.traffic.get((site, space))) is None:
+            traffic = self.traffic[site, space] = Traffic(site, space)
+        return traffic
+
+    def _own_accesses(self) -> Ints:
+        if self.own_accesses is None:
+            self.own_accesses = np.zeros(self.batch_warps * WARP, np.int64)
+        return self.own_accesses
 
     def _history(self, memory: Memory) -> AtomicHistory:
         histories = self.shared_history if memory.space == "shared" else self.global_history
@@ -142,10 +168,8 @@ class Tally:
     def _settle(self) -> None:
         if not self.owed_accesses:
             return
-        if self.own_accesses is None:
-            self.own_accesses = np.zeros(self.batch_warps * WARP, np.int64)
         lanes = np.ascontiguousarray(self.owed_lanes)
-        add_to_lanes(lanes, self.owed_accesses, self.own_accesses)
+        add_to_lanes(lanes, self.owed_accesses, self._own_accesses())
         self.owed_accesses = 0
 
     def _end_batch(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 # Importing these compiles the loops, and builds Matplotlib's list of fonts.
 SLOW_AT_FIRST = (
-    "course.simulator.runtime.loops",
+    "course.simulator.runtime.batches",
     "course.analyses.hazards.shadow",
     "course.analyses.hazards.unwritten",
     "matplotlib.font_manager",

@@ -152,6 +152,30 @@ class Sync:
     absent: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
 
+@dataclass(slots=True, eq=False)
+class Loads:
+    """All that one site loaded in a tight loop. Each request has a warp number of its own."""
+
+    site: Site
+    memory: Memory
+    lanes: Ints  # only `lane & 31`, and which ones share `lane >> 5`, mean anything
+    offsets: Ints
+
+
+@dataclass(slots=True, eq=False)
+class Repeats:
+    """What lanes did in one stretch of a tight loop, over many turns."""
+
+    stretch: Stretch
+    lanes: Ints
+    runs: NDArray[np.uint16]  # by each lane, which may be none
+    thread_runs: int
+    warp_runs: int
+    test: Line | None  # the branch that ends the stretch
+    divergent_runs: int  # those of warps whose lanes parted there
+    loads: list[Loads]
+
+
 @dataclass(slots=True)
 class Transfer:
     direction: Literal["to device", "to host", "on device"]
@@ -181,6 +205,16 @@ class Observer:
     def assigned(self, line: Line, name: str, values: Any, lanes: Ints) -> None:
         """A variable took a number, or one per lane. Slows the launch."""
 
+    def repeated(self, repeats: Repeats) -> None:
+        """Stands for a tight loop's `executed`, `branched` and `accessed`, in no set order.
+
+        An observer that needs those and lacks this makes such loops take their turns one by one.
+        """
+
+    def ignores(self, load: Site, memory: Memory) -> bool:
+        """Whether `accessed` would do nothing about this load, until memory next changes."""
+        return False
+
     def launch_ended(self, launch: Launch, error: KernelError | None) -> None:
         """Follows every `launch_started`, unless the user interrupts."""
 
@@ -200,10 +234,26 @@ def observe(observer: Observer) -> Iterator[None]:
         observers.remove(observer)
 
 
+def _overrides(observer: Observer, event: str) -> bool:
+    return getattr(type(observer), event) is not getattr(Observer, event)
+
+
 def listeners(event: str) -> list[Any]:
     """The bound methods of the observers that override `event`."""
-    default = getattr(Observer, event)
-    return [getattr(o, event) for o in observers if getattr(type(o), event) is not default]
+    return [getattr(observer, event) for observer in observers if _overrides(observer, event)]
+
+
+def allow_tight_loop(loads: list[tuple[Site, Memory]]) -> bool:
+    """Whether every observer can do without the single turns of a loop with these loads."""
+
+    def allows(observer: Observer) -> bool:
+        if _overrides(observer, "repeated"):
+            return True
+        if _overrides(observer, "executed") or _overrides(observer, "branched"):
+            return False
+        return not _overrides(observer, "accessed") or all(observer.ignores(*x) for x in loads)
+
+    return not (listeners("stepped") or listeners("assigned")) and all(map(allows, observers))
 
 
 def announce(event: str, *details: Any) -> None:

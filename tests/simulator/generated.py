@@ -13,10 +13,12 @@ class Writer:
     """Writes `body(t, data, out)`. Variables i0..i2 hold whole numbers, and x0..x2 anything.
 
     Floats stay small multiples of a quarter, so that a fused multiply-add changes nothing.
+    A `tight` program's loops neither store nor take the remainder or whole quotient of floats.
     """
 
-    def __init__(self, seed):
+    def __init__(self, seed, tight):
         self.rng = random.Random(seed)
+        self.tight = tight
         self.loops = 0
 
     def whole(self, depth=2):
@@ -46,11 +48,12 @@ class Writer:
         if depth == 0:
             return choice(["x0", "x1", "x2", "data[6][t]", "data[7][t]", "0.25", "float32(1.5)"])
         a = self.real(deeper)
+        mixed, divisor = f"({a} {choice('+-*')} {small})", choice(["2.0", "float32(-4)"])
         return choice(
             [
-                f"(({a} {choice('+-*')} {small}) % 64.0)",
+                f"max(min({mixed}, 64.0), -64.0)" if self.tight else f"({mixed} % 64.0)",
                 f"({small} / {choice(['4', 'float32(2)'])})",
-                f"({a} // {choice(['2.0', 'float32(-4)'])})",
+                f"int({a} / {divisor})" if self.tight else f"({a} // {divisor})",
                 f"abs({a})",
                 f"{choice(['min', 'max'])}({a}, {self.real(deeper)})",
                 f"round(float32({a}))",
@@ -72,6 +75,8 @@ class Writer:
                 lines.append(f"i{n} = {self.whole()}")
             elif kind == 1:
                 lines.append(f"x{n} = {self.real()}")
+            elif kind == 2 and self.tight and in_loop:
+                lines.append(f"i{n}, i{n - 1 & 1} = i{n - 1 & 1}, i{n}")
             elif kind == 2:
                 lines.append(f"out[t, {n}] ^= int64({self.whole()})")
             elif kind == 3:
@@ -94,8 +99,8 @@ class Writer:
         return [f"    {line}" for line in self.statements(depth - 1, in_loop)]
 
 
-def program(seed):
-    writer = Writer(seed)
+def program(seed, tight=False):
+    writer = Writer(seed, tight)
     body = [
         "i0, i1, i2 = t, int32(7), data[1][t]",
         "x0, x1, x2 = 0, float32(0.5), data[6][t]",

@@ -7,7 +7,8 @@ from typing import Any
 from course.analyses.hazards import messages
 from course.analyses.hazards.findings import Finding, report
 from course.simulator.errors import KernelError, OutOfBounds
-from course.simulator.events import Access, Batch, Launch, Observer, Sync
+from course.simulator.events import Access, Batch, Launch, Observer, Site, Sync
+from course.simulator.memory import Memory
 
 
 class HazardChecker(Observer):
@@ -36,6 +37,9 @@ class HazardChecker(Observer):
                 self._findings[pair] = messages.race(
                     self._launch, self._first_lane, access, place, other_site, other_lane
                 )
+
+    def ignores(self, load: Site, memory: Memory) -> bool:
+        return memory.defined is None and load not in self._races.watched
 
     def synchronised(self, sync: Sync) -> None:
         self._races.order.synchronise(sync)

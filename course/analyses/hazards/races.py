@@ -26,7 +26,7 @@ class RaceDetector:
         self._time_shift = self._lane_bits + len(launch.sites).bit_length()
         self._last_time = 2 ** (63 - self._time_shift) - 1
         self._by_root: dict[int, tuple[Any, Any]] | None = None
-        self._watched: set[Site] = set()
+        self.watched: set[Site] = set()
         self._found: dict[Site, Any] = {}
         self._last_stores: dict[Site, tuple[int, Access]] = {}
         self._read_back: set[tuple[Site, Site]] = set()  # a store's site, and a load's
@@ -41,7 +41,7 @@ class RaceDetector:
 
     def check(self, access: Access) -> list[tuple[int, Site, int]]:
         """New races: the place of a lane in `access`, and the other's site and lane in the grid."""
-        if access.site not in self._watched or not (planned := self._shadows.get(access.memory)):
+        if access.site not in self.watched or not (planned := self._shadows.get(access.memory)):
             return []
         site, order, shift = access.site, self.order, self._time_shift
         if (found := self._found.get(site)) is None:
@@ -130,7 +130,7 @@ class RaceDetector:
         sites = [site for site in sites if self._can_matter(site, sites, memory)]
         if not sites:
             return None
-        self._watched.update(sites)
+        self.watched.update(sites)
         kinds = {site.kind for site in sites}
         signals = "atomic" in kinds and self.order.hands_off
         columns, width = [], 0

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from course.simulator.compiler import types
 from course.simulator.errors import Refusal
+from course.simulator.tight.complexes import complex_of
 
 Convert = Callable[[Any], Any]
 
@@ -37,8 +38,11 @@ def cast(source: types.DType, target: types.DType) -> Convert:
         raise Refusal(f"A {source} can't become a {target}.", "Take its .real, .imag or abs().")
     if source.kind == "f" and target.kind in "iu":
         return _saturating(source, target)
+    if target.kind == "c" and source.kind != "c":
+        return partial(complex_of, target)
     if np.can_cast(source, target) or target.kind in "fc":
-        return target.type  # as fast as astype on arrays, and much faster on scalars
+        make = target.type  # much faster than astype on scalars
+        return lambda values: values.astype(target) if values.ndim else make(values)
     return lambda values: values.astype(target)
 
 
@@ -51,7 +55,7 @@ def _saturating(source: types.DType, target: types.DType) -> Convert:
 
     def convert(values: Any) -> Any:
         result = values.astype(wide)
-        if not low <= values.min() <= values.max() < high:
+        if (~((low <= values) & (values < high))).any():
             cases = [values != values, values <= low, values >= high]
             result = np.select(cases, [for_nan, wide.type(low), wide.type(high)], result)[()]
         return result.astype(target, copy=False)

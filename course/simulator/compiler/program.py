@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,21 @@ def leads_to(code: dict[int, Code], start: int, goal: int) -> bool:
     return goal in reached
 
 
+class Span(NamedTuple):
+    """A loop of any kind, which is known by its first position."""
+
+    last: int
+    cost: int  # of all its blocks
+
+
+def _find_loops(code: dict[int, Code]) -> dict[int, Span]:
+    ends = {e.target: at for at, block in code.items() for e in block.edges if e.target <= at}
+    return {
+        first: Span(last, sum(code[at].cost for at in range(first, last + 1) if at in code))
+        for first, last in ends.items()
+    }
+
+
 @dataclass
 class Steering:
     """What decides whether a `while` loop goes round again."""
@@ -99,6 +114,8 @@ class Program:
         with np.errstate(all="ignore"):
             self._entries = infer(self._blocks, self._live, parameters, context)
         self._code = {False: self._emit(stepping=False)}
+        self.loops = _find_loops(self._code[False])
+        self.tight_loops: dict[int, Any] = {}  # as they are recorded; None for one that can't be
         self.sites, self.has_fence = tuple(context.sites), context.has_fence
         self.owned = list(context.owned.values())
         self.steering = {loop: self._steering(loop) for loop in lowered.loops}

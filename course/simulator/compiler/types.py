@@ -23,6 +23,7 @@ from course.simulator.errors import Refusal, unsupported
 
 DType = np.dtype[Any]
 BOOL, I32, I64, U32, U64, F16, F32, F64 = map(np.dtype, "? i4 i8 u4 u8 f2 f4 f8".split())
+ZERO, ONE = np.int64(0), np.int64(1)  # adding ZERO makes an int64 of a view's plain ints
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,12 +15,13 @@ from course.simulator.memory import Memory
 from course.simulator.runtime.machine import Machine, Printer, lane_table
 from course.simulator.runtime.progress import Work
 from course.simulator.runtime.scheduler import Scheduler
+from course.simulator.tight.shortcuts import Shortcuts
 
 # Enough lanes to make Python's overhead small, and few enough to keep values in the CPU's cache.
 BATCH_LANES = 32768
 BATCH_BYTES = 8 << 20  # of shared and local memory
 BANK_ROW = 128
-EVENTS = "batch_started executed accessed branched synchronised stepped assigned".split()
+EVENTS = "batch_started executed accessed branched synchronised stepped assigned repeated".split()
 
 # Freeing one large block stops glibc from handing our temporaries back to the system each time.
 np.empty(24 << 20, np.uint8)
@@ -29,7 +30,7 @@ np.empty(24 << 20, np.uint8)
 def run_grid(program: Program, launch: Launch, arguments: Arguments) -> None:
     listening = {event: listeners(event) for event in EVENTS}
     code = program.code(stepping=bool(listening["stepped"] or listening["assigned"]))
-    work, printer = Work(), Printer()
+    work, printer, shortcuts = Work(), Printer(), Shortcuts(program)
     size = _batch_size(program, launch)
     try:
         for first in range(0, launch.blocks, size):
@@ -44,7 +45,7 @@ def run_grid(program: Program, launch: Launch, arguments: Arguments) -> None:
                 listener(batch)
             work.start_batch()
             machine = Machine(launch, batch, listening, work, printer)
-            Scheduler(program, code, machine).run(arguments.values)
+            Scheduler(program, code, machine, shortcuts).run(arguments.values)
     finally:
         limits.allowance.steps -= work.done
 

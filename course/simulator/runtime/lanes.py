@@ -87,6 +87,9 @@ class Registers:
         self.lanes = everyone
         self.needed_elsewhere = 0  # a bit for each slot that lanes outside `lanes` may read
 
+    def holds(self, slot: int) -> bool:
+        return self._registers[slot] is not None
+
     def read(self, slot: int) -> Any:
         register, lanes = self._registers[slot], self.lanes
         if register is None:

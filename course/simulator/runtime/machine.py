@@ -10,6 +10,7 @@ import numpy as np
 
 from course.simulator import limits
 from course.simulator.events import WARP, Batch, Dim3, Launch, Line, Sync
+from course.simulator.runtime import access
 from course.simulator.runtime.lanes import Lanes, take
 from course.simulator.runtime.progress import Work
 
@@ -42,6 +43,8 @@ def lane_table(block: Dim3, blocks: int) -> dict[Any, Any]:
         ("threadIdx", axis): values.astype(np.int32) if block[axis] > 1 else np.int32(0)
         for axis, values in enumerate((x, y, z))
     }
+    # NumPy adds arrays of one type several times as fast as those of two.
+    table |= {("wide threadIdx", axis): np.int64(table["threadIdx", axis]) for axis in range(3)}
     table["laneid", 0] = (thread % WARP).astype(np.int32)
     table["block"] = block_of if blocks > 1 else np.int64(0)
     table["threads"] = np.flatnonzero(thread < threads)
@@ -49,6 +52,8 @@ def lane_table(block: Dim3, blocks: int) -> dict[Any, Any]:
 
 
 class Machine:
+    load = access.load  # a method, so that recording a tight loop can replace it
+
     def __init__(
         self,
         launch: Launch,
@@ -106,8 +111,14 @@ class Machine:
             numbers = np.arange(batch.first_block, batch.first_block + batch.blocks)
             position = numbers // stride % grid[axis]
         if register == "blockIdx":
-            return self._per_lane(np.int32(position))
-        return self._per_lane(position * block[axis]) + self._table["threadIdx", axis]
-
-    def _per_lane(self, per_block: Any) -> Any:
-        return per_block.repeat(self.launch.lanes_per_block) if per_block.ndim else per_block
+            return (
+                np.int32(position).repeat(launch.lanes_per_block)
+                if position.ndim
+                else np.int32(position)
+            )
+        within = self._table["wide threadIdx", axis]
+        if not position.ndim:
+            return position * block[axis] + within
+        starts = (position * block[axis]).repeat(launch.lanes_per_block)
+        starts += within
+        return starts

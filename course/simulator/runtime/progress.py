@@ -38,9 +38,9 @@ class Work:
         self.limit = limits.allowance.steps
         self._long_loop: Line | None = None
 
-    def expect_turns(self, turns: int, line: Line) -> None:
+    def expect_long_loop(self, line: Line) -> None:
         """A `for` loop ends by itself, unless its range is so long that it may as well not."""
-        if turns > LONG_RANGE and self.done + limits.loop_steps() < self.limit:
+        if self.done + limits.loop_steps() < self.limit:
             self.limit, self._long_loop = self.done + limits.loop_steps(), line
 
     def start_batch(self) -> None:

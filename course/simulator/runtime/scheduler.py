@@ -18,10 +18,13 @@ from course.simulator.runtime.gates import Gates
 from course.simulator.runtime.lanes import Lanes, Registers, merge, take
 from course.simulator.runtime.machine import Machine
 from course.simulator.runtime.progress import LoopWatch
+from course.simulator.tight.shortcuts import Shortcuts
 
 
 class Scheduler:
-    def __init__(self, program: Program, code: dict[int, Code], machine: Machine) -> None:
+    def __init__(
+        self, program: Program, code: dict[int, Code], machine: Machine, shortcuts: Shortcuts
+    ) -> None:
         self._program, self._code, self._machine = program, code, machine
         self._registers = Registers(program.slot_types, machine.everyone, machine.width)
         self._gates = Gates(machine)
@@ -30,6 +33,7 @@ class Scheduler:
         # Lanes in a loop that waits for others, with the memory version if only that can help.
         self._spinning: list[tuple[int, Lanes, LoopWatch, int | None]] = []
         self._loops: dict[Loop, LoopWatch] = {}
+        self._shortcuts = shortcuts
 
     def run(self, arguments: tuple[Any, ...]) -> None:
         for slot, value in zip(self._program.parameter_slots, arguments, strict=True):
@@ -57,7 +61,10 @@ class Scheduler:
         on_execute, on_branch = machine.listeners["executed"], machine.listeners["branched"]
         horizon = min(self._ready, default=math.inf)
         weight = 1 + lanes.size / LANES_PER_STEP
+        loops = self._program.loops
         while position < horizon:
+            if position in loops and loops[position].last < horizon and self._run_tightly(position):
+                return
             code = self._code[position]
             exit_ = code.exit
             work.done += code.cost * weight
@@ -72,6 +79,7 @@ class Scheduler:
                 for listener in on_branch:
                     listener(Branch(exit_.line, lanes.ids, taken))
                 if not isinstance(taken, bool):
+                    self._shortcuts.parted_at.add(position)
                     chosen, rest = lanes.split(taken)
                     self._follow(code.edges[0], chosen, code.edges[1].needs)
                     self._follow(code.edges[1], rest)
@@ -91,12 +99,27 @@ class Scheduler:
                 edge.convert(machine, read, write)
             position = edge.target
             if exit_.enters:
-                loop = exit_.enters
-                deadline = work.done + loop_steps()
-                self._loops[loop] = LoopWatch(loop.line, self._program.steering[loop], deadline)
+                self._watch(exit_.enters)
             elif exit_.repeats and self._spins(self._loops[exit_.repeats], position, lanes):
                 return
         self._ready.setdefault(position, []).append(lanes)
+
+    def _watch(self, loop: Loop) -> None:
+        deadline = self._machine.work.done + loop_steps()
+        self._loops[loop] = LoopWatch(loop.line, self._program.steering[loop], deadline)
+
+    def _run_tightly(self, first: int) -> bool:
+        """Take the active lanes through the loop that starts here, or part of it, if that pays."""
+        if not (groups := self._shortcuts.take(first, self._machine, self._registers)):
+            return False
+        last = self._program.loops[first].last
+        for position, lanes in groups:
+            self._ready.setdefault(position, []).append(lanes)
+        if any(position <= last for position, _ in groups):
+            for inner in self._program.steering:
+                if first < inner.head.position <= last:
+                    self._watch(inner)
+        return True
 
     def _went_round(self, position: int, lanes: Lanes) -> Any:
         """Which returning lanes got here past a barrier at which their block still waits."""

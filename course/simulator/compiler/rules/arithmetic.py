@@ -15,6 +15,7 @@ from course.simulator.compiler.emitter import same
 from course.simulator.compiler.rules.registry import literal_int, number, rule, scalar
 from course.simulator.compiler.types import BOOL, F32, F64, I64, Scalar, Static, Tuple, Type
 from course.simulator.errors import Refusal, unsupported
+from course.simulator.tight import complexes
 
 SIGNS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
@@ -69,10 +70,14 @@ def operate(context: Context, *operands: Type, name: str = "") -> Call:
     context.count(result, 3 if name == "mul" and result.kind == "c" else 1)
     if len(operands) == 1 and dtypes[0].kind in "iu":
         # Numba negates or inverts in the operand's own width, and only then widens.
-        return scalar(result, lambda value: result.type(function(value)))
+        widen = cast(dtypes[0], result)
+        return scalar(result, lambda value: widen(function(value)))
+    multiply = complexes.product if result.kind == "c" else operator.mul
     if name == "pow" and getattr(operands[1], "value", None) == 2:
-        return scalar(result, lambda base, _: base * base, result)
-    if result.kind in "iu":
+        return scalar(result, lambda base, _: multiply(base, base), result)
+    if name == "mul":
+        function = multiply
+    elif result.kind in "iu":
         function = {"mod": _integer_remainder, "pow": _integer_power}.get(name, function)
     elif name in ("floordiv", "mod"):
         function = partial(_float_division, function)
@@ -185,20 +190,14 @@ def to_complex(context: Context, real: Type, imag: Type | None = None) -> Call:
         return Call(real, same)
     parts = [number(context, part, "biuf") for part in (real, imag) if part is not None]
     result = np.dtype("c8" if set(parts) == {F32} else "c16")
-
-    def combine(real: Any, imag: Any = 0) -> Any:
-        values = np.empty(np.broadcast(real, imag).shape, result)
-        values.real, values.imag = real, imag
-        return values[()]
-
-    return scalar(result, combine)
+    return scalar(result, partial(complexes.complex_of, result))
 
 
 @rule("builtins.abs", "operator.abs")
 def absolute(context: Context, value: Type) -> Call:
     dtype = number(context, value)
     context.count(dtype)
-    return scalar(np.abs(dtype.type(0)).dtype, abs)
+    return scalar(np.abs(dtype.type(0)).dtype, complexes.magnitude if dtype.kind == "c" else abs)
 
 
 @rule("builtins.min", "builtins.max")

@@ -13,7 +13,7 @@ from course.simulator.compiler.context import Call, Context, Declaration, known
 from course.simulator.compiler.emitter import same
 from course.simulator.compiler.rules.indexing import assign_all, get_field
 from course.simulator.compiler.rules.registry import literal_int, number, rule, scalar
-from course.simulator.compiler.types import I64, Array, Scalar, Static, Tuple, Type
+from course.simulator.compiler.types import I64, ZERO, Array, Scalar, Static, Tuple, Type
 from course.simulator.errors import KernelError, Refusal, unsupported
 from course.simulator.memory import Space
 from course.simulator.runtime.access import if_uniform
@@ -27,7 +27,7 @@ def attribute(context: Context, base: Type) -> Call:
             return get_field(context, base, name, spelt)
         case Array(ndim=ndim), "shape" | "strides":
             part = 2 if name == "shape" else 3
-            return Call(Tuple((Scalar(I64),) * ndim), lambda v: tuple(map(np.int64, v[part])))
+            return Call(Tuple((Scalar(I64),) * ndim), lambda v: tuple(ZERO + n for n in v[part]))
         case Array(dtype), "size" | "nbytes":
             unit = np.int64(1 if name == "size" else dtype.itemsize)
             return scalar(I64, lambda view: math.prod(view[2], start=unit))

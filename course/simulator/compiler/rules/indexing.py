@@ -12,7 +12,7 @@ import numpy as np
 from course.simulator.compiler import types
 from course.simulator.compiler.context import Call, Context
 from course.simulator.compiler.rules.registry import rule
-from course.simulator.compiler.types import Array, Scalar, Static, Tuple, Type
+from course.simulator.compiler.types import ZERO, Array, Scalar, Static, Tuple, Type
 from course.simulator.errors import Refusal, unsupported
 from course.simulator.events import AccessKind, Site
 from course.simulator.runtime import access
@@ -80,7 +80,7 @@ def get_item(context: Context, base: Type, index: Type) -> Call:
     site = context.site("load", base, name)
     return Call(
         Scalar(base.dtype),
-        lambda machine, view, index: access.load(machine, site, view, as_tuple(index)),
+        lambda machine, view, index: machine.load(site, view, as_tuple(index)),
         machine=True,
     )
 
@@ -161,7 +161,7 @@ def assign_all(context: Context, target: Any, value: Type, name: str) -> Call:
 
     def copy_elements(machine: Any, view: Any, source: Any) -> None:
         for index in access.indices(load, source):
-            access.store(machine, store, view, index, access.load(machine, load, source, index))
+            access.store(machine, store, view, index, machine.load(load, source, index))
 
     return Call(types.NONE, copy_elements, machine=True)
 
@@ -195,7 +195,7 @@ def get_field(context: Context, array: Array, field: str, name: str) -> Call:
     site = context.site("load", part.type, name)
     return Call(
         Scalar(part.type.dtype),
-        lambda machine, view, _=None: access.load(machine, site, part.run(machine, view), ()),
+        lambda machine, view, _=None: machine.load(site, part.run(machine, view), ()),
         machine=True,
     )
 
@@ -223,7 +223,7 @@ def _subview(context: Context, array: Array, index: Type, name: str) -> Call:
         kept_shape, kept_strides = [], []
         for axis, (part, extent, stride) in enumerate(zip(given, shape, strides, strict=True)):
             if isinstance(part, tuple):
-                start, count, step = _slice_bounds(part, np.int64(extent))
+                start, count, step = _slice_bounds(part, ZERO + extent)
                 offset = offset + start * stride
                 kept_shape.append(count)
                 kept_strides.append(stride * step)

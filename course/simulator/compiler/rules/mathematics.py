@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from course.simulator.compiler import types
+from course.simulator.compiler.casts import cast
 from course.simulator.compiler.context import Call, Context
 from course.simulator.compiler.rules.registry import number, rule, scalar, spelling
 from course.simulator.compiler.types import BOOL, F32, F64, I32, U32, U64, Scalar, Tuple, Type
@@ -115,8 +116,9 @@ def split(context: Context, x: Type) -> Call:
 def fused_multiply_add(context: Context, a: Type, b: Type, c: Type) -> Call:
     dtype = _precision(context, a, b, c)
     context.count(dtype)
-    wide = np.float64 if dtype == F32 else np.longdouble
-    return scalar(dtype, lambda a, b, c: dtype.type(wide(a) * b + c), dtype, dtype, dtype)
+    wide = F64 if dtype == F32 else np.dtype(np.longdouble)
+    narrow = cast(wide, dtype)
+    return scalar(dtype, lambda a, b, c: narrow(cast(dtype, wide)(a) * b + c), *[dtype] * 3)
 
 
 @rule(*(f"cmath.{name}" for name in [*_SHARED, *_TESTS, "phase", "polar"]))

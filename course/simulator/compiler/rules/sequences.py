@@ -13,10 +13,20 @@ from course.simulator.compiler.context import Call, Context, known
 from course.simulator.compiler.emitter import same
 from course.simulator.compiler.rules.indexing import get_item, range_length
 from course.simulator.compiler.rules.registry import number, rule, scalar
-from course.simulator.compiler.types import BOOL, I32, I64, U64, Array, Scalar, Tuple, Type
+from course.simulator.compiler.types import (
+    BOOL,
+    I32,
+    I64,
+    ONE,
+    U64,
+    ZERO,
+    Array,
+    Scalar,
+    Tuple,
+    Type,
+)
 from course.simulator.errors import Refusal, unsupported
-
-ZERO, ONE = np.int64(0), np.int64(1)
+from course.simulator.runtime.progress import LONG_RANGE
 
 
 @rule("tuple")
@@ -77,7 +87,7 @@ def unrolled(context: Context, items: Type) -> Call:
 def length_of(context: Context, items: Type) -> Call:
     match items:
         case Array(ndim=ndim) if ndim:
-            return scalar(I64, lambda view: np.int64(view[2][0]))
+            return scalar(I64, lambda view: ZERO + view[2][0])
         case Tuple(parts, "tuple"):
             return known(len(parts))
         case Tuple(_, "range"):
@@ -99,7 +109,9 @@ def turns_of_loop(context: Context, items: Type) -> Call:
 
     def turns(machine: Any, values: Any) -> Any:
         count = call.run(values) if call.run else call.value
-        machine.work.expect_turns(count.max() if count.ndim else count, line)
+        is_long = count > LONG_RANGE
+        if is_long.any() if is_long.ndim else is_long:
+            machine.work.expect_long_loop(line)
         return count
 
     return scalar(I64, turns, machine=True)
