@@ -17,6 +17,8 @@ cuda: Any = import_module("numba.cuda" if on_gpu else "course.simulator.cuda")
 if on_gpu:
     import_module("numba.cuda.random")  # so that `cuda.random` is there, as on the simulator
     import_module("course.backend.hooks").install()
+else:
+    import_module("course.simulator.loading").load_when_idle()
 if os.environ.get(audit.VARIABLE):
     import_module("course.backend.compile_all").log_launches()
 if choice.gpu_unusable:

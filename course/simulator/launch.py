@@ -15,11 +15,10 @@ from course.simulator import limits
 from course.simulator.capture import Function
 from course.simulator.errors import KernelError
 from course.simulator.events import Dim3, Launch, announce
+from course.simulator.loading import load
 
 if TYPE_CHECKING:
     from course.simulator.compiler.program import Program
-
-# The compiler and the runtime need Numba, which is slow to import: they load at the first launch.
 
 _ONE_AT_A_TIME = threading.RLock()  # observers follow one launch, whichever Python thread made it
 
@@ -34,6 +33,7 @@ def launch(
 def _launch(
     function: Function, grid: Any, block: Any, args: Sequence[Any], shared_bytes: int
 ) -> None:
+    load()
     from course.simulator.arguments import Arguments
     from course.simulator.runtime.batches import run_grid
 
@@ -67,6 +67,7 @@ def _launch(
 
 def prepare(function: Function, args: Sequence[Any]) -> Program:
     """Compile without running: raises what a launch with these arguments would be refused for."""
+    load()
     from course.simulator.arguments import Arguments
 
     arguments = Arguments(function, args)

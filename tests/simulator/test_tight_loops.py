@@ -212,9 +212,8 @@ def test_loads_of_every_kind_of_memory_and_view():
     @cuda.jit
     def kernel(matrix, points, waves, out):
         t = cuda.threadIdx.x
-        tile, own = cuda.shared.array(48, float32), cuda.local.array(3, float32)
+        tile = cuda.shared.array(48, float32)
         tile[t] = t
-        own[:] = t
         cuda.syncthreads()
         total = 0j
         for k in range(200 + t):
@@ -228,6 +227,21 @@ def test_loads_of_every_kind_of_memory_and_view():
     matrix = cuda.to_device(np.arange(120, dtype="u1").reshape(6, 20))[:, 1::3]
     waves = np.exp(1j * np.arange(9)).astype("c8")
     assert compare(kernel[3, 48], matrix, points, waves, np.zeros(144, "c16")) > 50_000
+
+
+def test_a_view_chosen_in_a_loop_by_some_lanes_can_be_filled():
+    @cuda.jit
+    def kernel(out):
+        t = cuda.grid(1)
+        for k in range(600):
+            if k == 500 + t:
+                row = out[t]
+                break
+        else:
+            return
+        row[:] = k
+
+    assert compare(kernel[1, 128], np.zeros((128, 3))) > 0
 
 
 @cuda.jit

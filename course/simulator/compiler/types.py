@@ -14,8 +14,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.core import typing as numba_typing
 from numba.core.errors import TypingError
+from numba.core.registry import cpu_target
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from course.simulator.arrays import DeviceNDArray
@@ -126,9 +126,8 @@ def of_tuple(
 
 @cache
 def _numba() -> Any:
-    context = numba_typing.Context()
-    context.refresh()
-    return context
+    cpu_target.typing_context.refresh()
+    return cpu_target.typing_context
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
+from course.simulator.compiler.types import ZERO
 from course.simulator.errors import KernelError, OutOfBounds, unsupported
 from course.simulator.events import Access, Line, Site
 from course.simulator.memory import Memory
@@ -82,10 +83,11 @@ def if_uniform(value: Any) -> Any:
 
 def indices(site: Site, view: View) -> Iterator[Index]:
     """Every index of a view."""
-    if any(type(extent) is ndarray for extent in view[2]):
+    shape = [if_uniform(ZERO + extent) for extent in view[2]]
+    if any(extent.ndim for extent in shape):
         problem = "assigning to slices whose length differs from thread to thread"
         raise unsupported(problem, "Loop over the elements.").at(site.line)
-    return (tuple(map(np.int64, index)) for index in np.ndindex(*view[2]))
+    return (tuple(map(np.int64, index)) for index in np.ndindex(*shape))
 
 
 def _reach(

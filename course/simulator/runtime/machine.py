@@ -111,14 +111,8 @@ class Machine:
             numbers = np.arange(batch.first_block, batch.first_block + batch.blocks)
             position = numbers // stride % grid[axis]
         if register == "blockIdx":
-            return (
-                np.int32(position).repeat(launch.lanes_per_block)
-                if position.ndim
-                else np.int32(position)
-            )
-        within = self._table["wide threadIdx", axis]
-        if not position.ndim:
-            return position * block[axis] + within
-        starts = (position * block[axis]).repeat(launch.lanes_per_block)
-        starts += within
-        return starts
+            return self._per_lane(np.int32(position))
+        return self._per_lane(position * block[axis]) + self._table["wide threadIdx", axis]
+
+    def _per_lane(self, per_block: Any) -> Any:
+        return per_block.repeat(self.launch.lanes_per_block) if per_block.ndim else per_block

@@ -2,7 +2,8 @@
 
 Numba compiles it once for all kernels, so a new kernel never waits for a compiler. A register has
 eight bytes for each lane: an int64, a bool as 0 or 1, or a float64. An instruction is five numbers:
-its operation, the register that it sets, and three operands.
+its operation, the register that it sets, and three operands. In place of its last two, a load has
+its memory and its row of the logs, and a branch its two targets.
 
 Numba's cache follows one file, so every compiled function that `interpret` calls is in this one.
 """
@@ -14,7 +15,6 @@ import numpy as np
 from numba import int64, njit, types, uint64
 
 TILE = 256  # lanes, in whole warps
-ROW = TILE + 8  # padded, so that registers don't compete for the same sets of the cache
 MEMORIES = 8
 
 (
@@ -36,8 +36,8 @@ VARIED, AGREED, SPREAD = range(3)
 THREADS, WARPS, DIVERGENT = range(3)
 
 # Positions are unsigned throughout, which spares the test for a negative index.
-ZERO, ONE, VECTOR, PITCH, EXACT = map(np.uint64, (0, 1, 32, ROW, 2**52))
-NEXT_ROW, ACTIVE_ROW, ALL_ROW = (np.uint64(register * ROW) for register in (NEXT, ACTIVE, ALL))
+ZERO, ONE, VECTOR, EXACT = map(np.uint64, (0, 1, 32, 2**52))
+NEXT_ROW, ACTIVE_ROW, ALL_ROW = (np.uint64(register * TILE) for register in (NEXT, ACTIVE, ALL))
 
 
 class Assembly(NamedTuple):
@@ -316,6 +316,13 @@ def _find_warps(counts: Counts, ints: Any, ids: Any) -> int:
 
 
 @helper
+def _count_threads(totals: Any, runs: Any, ints: Any, active: Active) -> None:
+    totals[THREADS] += active.count
+    for i in range(active.low, active.low + active.span):
+        runs[i] += np.uint16(ints[active.mask + i] & 1)
+
+
+@helper
 def _count_warps(
     totals: Any, warp_starts: Any, ints: Any, active: Active, test: Any, parts: bool
 ) -> None:
@@ -334,7 +341,7 @@ def _count_warps(
 
 @helper
 def _activate(ints: Any, block: int, count: int, size: Any) -> Active:
-    if count == size:
+    if count == int64(size):
         return Active(ALL_ROW, count, ZERO, size, size)
     for i in range(size):
         ints[ACTIVE_ROW + i] = -np.int64(ints[NEXT_ROW + i] == block)
@@ -346,6 +353,37 @@ def _activate(ints: Any, block: int, count: int, size: Any) -> Active:
     return Active(ACTIVE_ROW, count, low, high - low, size)
 
 
+@helper
+def _send(ints: Any, active: Active, test: Any, chosen: int, other: int) -> None:
+    for i in range(active.low, active.low + active.span):
+        target = chosen if ints[test + i] else other
+        ints[NEXT_ROW + i] ^= (ints[NEXT_ROW + i] ^ target) & ints[active.mask + i]
+
+
+@pasted
+def _run_block(
+    block: int,
+    assembly: Assembly,
+    registers: Registers,
+    memories: Any,
+    counts: Counts,
+    active: Active,
+) -> int:
+    """All but its branch. Gives the lanes worked on, summed, or -1 if a requirement fails."""
+    code, starts, _ = assembly
+    total = 0
+    for at in range(starts[block], starts[block + 1] - ONE):
+        if counts.runs.size and LOAD_1 <= code[at, 0] <= LOAD_F32:
+            _spread(registers, code[at, 2], active.size)
+            log, length = counts.offset_log[code[at, 4]], counts.totals[block, THREADS]
+            _log(log, length, registers.ints, registers.rows[code[at, 2]], active, 0)
+        lanes = _execute(code[at], registers, memories, active)
+        if lanes < 0:
+            return -1
+        total += lanes
+    return total
+
+
 @pasted
 def _run_tile(
     assembly: Assembly, registers: Registers, visit: Visit, counts: Counts, first: int, end: int
@@ -353,54 +391,41 @@ def _run_tile(
     """As in the scheduler, the lanes at the lowest block run next."""
     code, starts, first_logs = assembly
     ints, waiting, size = registers.ints, visit.waiting, uint64(end - first)
-    is_counting = counts.runs.size > 0
-    warps = _find_warps(counts, ints, visit.ids[first:end]) if is_counting else 0
+    warps = _find_warps(counts, ints, visit.ids[first:end]) if counts.runs.size else 0
     waiting[:] = 0
     block, active = 0, _activate(ints, 0, end - first, size)
     horizon = outside = starts.size - 1
     instructions = lane_instructions = 0
     for runs_left in range(visit.most_runs - 1, -1, -1):
-        totals, branch, lanes = counts.totals[block], starts[block + 1] - ONE, 0
-        for at in range(starts[block], branch):
-            if is_counting and LOAD_1 <= code[at, 0] <= LOAD_F32:
-                _spread(registers, code[at, 2], size)
-                log = counts.offset_log[code[at, 4]]
-                _log(log, totals[THREADS], ints, registers.rows[code[at, 2]], active, 0)
-            lanes = _execute(code[at], registers, visit.memories, active)
-            if lanes < 0:
-                break
-            lane_instructions += lanes
-        instructions += int64(starts[block + 1] - starts[block])
-        test, takers = registers.rows[code[branch, 2]], active.count
-        chosen, other = int64(code[branch, 3]), int64(code[branch, 4])
+        lanes = _run_block(block, assembly, registers, visit.memories, counts, active)
         if lanes < 0:
-            chosen = other = block
-        elif registers.forms[code[branch, 2]] == VARIED:
+            _send(ints, active, ALL_ROW, block, block)
+            break
+        instructions += int64(starts[block + 1] - starts[block])
+        lane_instructions += lanes
+        branch = code[starts[block + 1] - ONE]
+        test, chosen, other = registers.rows[branch[2]], int64(branch[3]), int64(branch[4])
+        takers = active.count if ints[test] else 0
+        if registers.forms[branch[2]] == VARIED:
             takers = _count(ints, test + active.low, active.mask + active.low, active.span)
-        elif not ints[test]:
-            takers = 0
         parts = 0 < takers < active.count
-        if is_counting and lanes >= 0:
+        if counts.runs.size:
+            totals = counts.totals[block]
             if first_logs[block] >= 0:
                 log = counts.lane_log[first_logs[block]]
                 _log(log, totals[THREADS], ints, ZERO, active, runs_left << 32)
-            totals[THREADS] += active.count
-            runs = counts.runs[block, first:end]
-            for i in range(active.low, active.low + active.span):
-                runs[i] += np.uint16(ints[active.mask + i] & 1)
+            _count_threads(totals, counts.runs[block, first:end], ints, active)
             _count_warps(totals, counts.warp_starts[: warps + 1], ints, active, test, parts)
         if not parts:
             chosen = other = chosen if takers else other
-            if chosen < horizon and lanes >= 0 and runs_left:
+            if chosen < horizon and runs_left:
                 block = chosen
                 continue
-        for i in range(active.low, active.low + active.span):
-            target = chosen if ints[test + i] else other
-            ints[NEXT_ROW + i] ^= (ints[NEXT_ROW + i] ^ target) & ints[active.mask + i]
+        _send(ints, active, test, chosen, other)
         waiting[min(chosen, outside)] += takers
         waiting[min(other, outside)] += active.count - takers
         block = min(chosen, other, horizon)
-        if block == outside or lanes < 0:
+        if block == outside:
             break
         active = _activate(ints, block, waiting[block], size)
         waiting[block], horizon = 0, block + 1
@@ -410,39 +435,27 @@ def _run_tile(
 
 
 def _signature() -> Any:
-    ints, table, places = types.int64[::1], types.int64[:, ::1], types.uint64[::1]
+    whole = types.int64
+    ints, table, places = whole[::1], whole[:, ::1], types.uint64[::1]
     memories = types.UniTuple(types.Array(types.uint8, 1, "C", readonly=True), MEMORIES)
+    inputs, outputs = (places, ints, ints, table), (places, whole, table)
     fields = {
         Assembly: (types.uint64[:, ::1], places, ints),
         Registers: (ints, places, types.float64[::1], ints, places),
-        Visit: (
-            ints,
-            types.int64,
-            memories,
-            places,
-            ints,
-            ints,
-            table,
-            places,
-            types.int64,
-            table,
-            types.int32[::1],
-            ints,
-        ),
+        Visit: (ints, whole, memories, *inputs, *outputs, types.int32[::1], ints),
         Counts: (table, types.uint16[:, ::1], table, table, places),
     }
-    return tuple(types.NamedTuple(kinds, record) for record, kinds in fields.items())
+    return (types.Tuple([types.Tuple(kinds) for kinds in fields.values()]),)
 
 
 @njit(_signature(), cache=True, error_model="numpy", _nrt=False)
-def interpret(
-    assembly: Assembly, registers: Registers, visit: Visit, counts: Counts
-) -> tuple[int, int]:
-    """Fill the outputs and counts. Gives the instructions run, and the same counted by lanes."""
+def _interpret(plain: Any) -> tuple[int, int]:
+    assembly, registers = Assembly(*plain[0]), Registers(*plain[1])
+    visit, counts = Visit(*plain[2]), Counts(*plain[3])
     (ints, _, _, forms, rows), ids = registers, visit.ids
     for register in range(rows.size):
-        rows[register] = register * ROW
-    forms[:RESERVED], ints[ALL_ROW : ALL_ROW + PITCH] = SPREAD, -1
+        rows[register] = register * TILE
+    forms[:RESERVED], ints[ALL * TILE : (ALL + 1) * TILE] = SPREAD, -1
     instructions = lane_instructions = first = 0
     while first < ids.size:
         end = min(first + TILE, ids.size)
@@ -456,12 +469,19 @@ def interpret(
                 forms[given] = VARIED
         done, done_by_lanes = _run_tile(assembly, registers, visit, counts, first, end)
         _unary(np.int32, visit.reached, ints, start, NEXT_ROW, size)
-        is_over = visit.waiting[-1] == size
-        for k, output in enumerate(
-            visit.output_registers[: visit.results if is_over else forms.size]
-        ):
+        is_over = visit.waiting[-1] == end - first
+        for k in range(visit.results if is_over else visit.output_registers.size):
+            output = visit.output_registers[k]
             _spread(registers, output, size)
             _unary(np.int64, visit.outputs[k], ints, start, rows[output], size)
         instructions, lane_instructions = instructions + done, lane_instructions + done_by_lanes
         first = end
     return instructions, lane_instructions
+
+
+def interpret(
+    assembly: Assembly, registers: Registers, visit: Visit, counts: Counts
+) -> tuple[int, int]:
+    """Fill the outputs and counts. Gives the instructions run, and the same counted by lanes."""
+    # Plain tuples: a cache that names a class can't be read once an upgrade has renamed it.
+    return _interpret((tuple(assembly), tuple(registers), tuple(visit), tuple(counts)))

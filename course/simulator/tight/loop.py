@@ -132,9 +132,9 @@ def _read_only(array: Any) -> Any:
 
 
 def _register_file(count: int) -> op.Registers:
-    room = np.empty(count * op.ROW + 8, I64)
+    room = np.empty(count * op.TILE + 8, I64)
     start = -room.ctypes.data % 64 // 8  # vector instructions are fastest on whole cache lines
-    ints = room[start : start + count * op.ROW]
+    ints = room[start : start + count * op.TILE]
     views = ints, ints.view(np.uint64), ints.view(np.float64)
     return op.Registers(*views, np.empty(count, I64), np.empty(count, np.uint64))
 

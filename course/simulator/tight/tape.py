@@ -28,6 +28,7 @@ class Tape:
         self.inputs: list[int] = []  # variables and constants
         self._known: dict[Any, int] = {}
         self.constants: dict[int, int] = {}  # the bits of each
+        self._constant_with: dict[int, int] = {}
 
     def start_block(self) -> None:
         self._blocks.append([])
@@ -38,11 +39,10 @@ class Tape:
         return value
 
     def constant(self, bits: int) -> int:
-        for value, its_bits in self.constants.items():
-            if its_bits == bits:
-                return value
-        self.constants[value := self.variable()] = bits
-        return value
+        if bits not in self._constant_with:
+            self._constant_with[bits] = value = self.variable()
+            self.constants[value] = bits
+        return self._constant_with[bits]
 
     def record(self, operation: int, *operands: int, details: tuple[int, ...] = ()) -> int:
         if (key := (operation, operands, details)) not in self._known:

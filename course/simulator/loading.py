@@ -1,0 +1,34 @@
+"""Loading the compiler and the runtime, which need Numba and so take half a second."""
+
+import gc
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+
+
+@cache
+def load() -> None:
+    # These imports make many objects and no garbage: collecting on the way only slows them.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        import_module("course.simulator.runtime.batches")
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _load_and_tidy() -> None:
+    load()
+    gc.collect()
+
+
+def load_when_idle() -> None:
+    """In a notebook, load between cells, while the student reads on."""
+    if "ipykernel" in sys.modules:
+        import asyncio
+
+        # There is no running loop in a thread that the notebook has started.
+        with suppress(RuntimeError):
+            asyncio.get_running_loop().call_later(0.05, _load_and_tidy)
