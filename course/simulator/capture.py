@@ -22,7 +22,7 @@ from course.simulator.arrays import DeviceNDArray
 from course.simulator.errors import KernelError
 from course.simulator.events import Line
 from course.simulator.nesting import map_leaves
-from course.simulator.source import RECOVERED, parse, source_of
+from course.simulator.source import RECOVERED, outline, parse, source_of
 
 _CUDA_MODULES = ("course.simulator.cuda", "numba.cuda")
 # numba-cuda knows most of its names only as attributes of the module.
@@ -89,7 +89,7 @@ class Function:
         """A digest of what the code does, whatever its comments, layout and place."""
         digest = hashlib.sha256()
         for function in self.functions():
-            body = function.tree.body[ast.get_docstring(function.tree) is not None :]
+            body = outline(function.tree.body)
             constants = sorted(function.names.items()), sorted(function.defaults.items())
             parts = function.parameters, body, constants, function.signatures
             for token in _tokens(parts):
@@ -98,11 +98,8 @@ class Function:
 
 
 def _tokens(value: Any) -> Iterator[bytes]:
-    """Flatten code and constants. Empty fields are skipped, as Python versions add them."""
-    if isinstance(value, ast.AST):
-        yield type(value).__name__.encode()
-        yield from _tokens([(k, v) for k, v in ast.iter_fields(value) if v not in (None, [])])
-    elif isinstance(value, list | tuple):
+    """Flatten nested lists and constants."""
+    if isinstance(value, list | tuple):
         yield b"("
         for item in value:
             yield from _tokens(item)
@@ -138,8 +135,7 @@ def describe(kernel: Any, seen: dict[Any, Function]) -> Function:
     function = seen[python] = Function(
         python.__name__,
         code.co_filename,
-        code.co_firstlineno,
-        source_of(python),
+        *source_of(python),
         signatures=signatures.declared(kernel),
         debug=bool(getattr(kernel, "targetoptions", {}).get("debug")),
     )

@@ -1,26 +1,33 @@
-"""Finding and parsing a function's source text."""
+"""Finding, parsing and outlining a function's source text."""
 
 import ast
 import inspect
+from contextlib import suppress
 from types import FunctionType
+from typing import Any
 
+from course.simulator.cells import typed_lines
 from course.simulator.errors import KernelError
 
 # Ends each line of a source that was recovered from bytecode, before the original line number.
 RECOVERED = "  # recovered from line "
+_IGNORED_FIELDS = {"ctx", "kind", "type_comment", "returns", "annotation"}
 
 
-def source_of(python: FunctionType) -> str:
+def source_of(python: FunctionType) -> tuple[int, str]:
+    """The number of its first line, and its text."""
     code = python.__code__
-    if code.co_name == "<lambda>":
-        return _recover(python)
-    try:
-        lines, _ = inspect.getsourcelines(code)
-    except OSError:
-        return _recover(python)
+    lines: list[str] = []
+    first_line = code.co_firstlineno
+    if code.co_name != "<lambda>":
+        with suppress(OSError):
+            lines, _ = inspect.getsourcelines(code)
+        lines, first_line = typed_lines(code, lines)
+    if not lines:
+        return first_line, _recover(python)
     # textwrap.dedent gives up on a comment or string that starts further left than the `def`.
     margin = lines[0][: len(lines[0]) - len(lines[0].lstrip())]
-    return "".join(line.removeprefix(margin) for line in lines)
+    return first_line, "".join(line.removeprefix(margin) for line in lines)
 
 
 def _recover(python: FunctionType) -> str:
@@ -40,3 +47,25 @@ def parse(source: str) -> ast.FunctionDef:
         "The kernel's source is not one plain `def`.",
         advice="If its file changed after Python loaded it, load it again.",
     )
+
+
+def outline(node: Any) -> Any:
+    """Nested lists with no positions, docstrings or annotations. `ast.dump` varies by version."""
+    if isinstance(node, list):
+        return [outline(item) for item in node if not _is_docstring(item)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty pieces in a format
+        return ["f", *(part for part in outline(node.values) if part != "''")]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [
+        [name, outline(value)]
+        for name, value in ast.iter_fields(node)
+        if name not in _IGNORED_FIELDS and value is not None and value != []
+    ]
+    return [type(node).__name__, *sorted(fields)]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from course.simulator.source import outline
 from course.timing import syntax
 
 COMPILER_OPTIONS = ("fastmath", "parallel", "max_registers", "launch_bounds", "debug")
@@ -124,7 +125,7 @@ class _Describer:
                 name, value = _follow(root, scope[root], attributes)
                 reached[name] = value
         values = [sorted(reached.items()), function.__defaults__, function.__kwdefaults__]
-        return [syntax.outline(tree), self.describe(values)]
+        return [outline(tree), self.describe(values)]
 
 
 def _scope(function: FunctionType, tree: ast.AST) -> dict[str, Any]:

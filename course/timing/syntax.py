@@ -1,4 +1,4 @@
-"""A function's syntax tree, in a form that is the same on every version of Python."""
+"""A Python function's syntax tree, and the names in it."""
 
 import ast
 import dis
@@ -11,7 +11,6 @@ from typing import Any
 from course.errors import CourseError
 
 Definition = ast.FunctionDef | ast.Lambda
-_IGNORED_FIELDS = {"ctx", "kind", "type_comment", "returns", "annotation"}
 
 
 def definition(code: CodeType) -> Definition:
@@ -55,28 +54,6 @@ def _could_be(node: Definition, code: CodeType) -> bool:
         and (place.end_lineno, place.end_col_offset) <= end
         for place in places
     )
-
-
-def outline(node: Any) -> Any:
-    """Nested lists with no positions, docstrings or annotations. `ast.dump` varies by version."""
-    if isinstance(node, list):
-        return [outline(item) for item in node if not _is_docstring(item)]
-    if isinstance(node, ast.Constant):
-        return ascii(node.value)
-    if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty pieces in a format
-        return ["f", *(part for part in outline(node.values) if part != "''")]
-    if not isinstance(node, ast.AST):
-        return node
-    fields = [
-        [name, outline(value)]
-        for name, value in ast.iter_fields(node)
-        if name not in _IGNORED_FIELDS and value is not None and value != []
-    ]
-    return [type(node).__name__, *sorted(fields)]
-
-
-def _is_docstring(node: Any) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def global_names(code: CodeType) -> set[str]:
