@@ -44,6 +44,7 @@ class Memory:
         self.version = 0  # rises when a kernel changes the contents
         # A shared or local array has a copy for each block or thread, `pitch` bytes apart.
         self.pitch = data.size
+        self.is_dynamic = False  # shared memory whose size the launch gives
         self.dtype: np.dtype[Any] = data.dtype
         self.shape: tuple[int, ...] = data.shape
         self._typed: dict[np.dtype[Any], NDArray[Any]] = {}

@@ -101,6 +101,20 @@ def test_out_of_bounds_names_everything():
         assert part in str(caught.value)
 
 
+@pytest.mark.parametrize("nbytes", [0, 32])
+def test_too_little_dynamic_shared_memory_is_blamed_on_the_launch(nbytes):
+    @cuda.jit
+    def kernel(out):
+        tile = cuda.shared.array(0, float32)
+        tile[cuda.threadIdx.x] = 1
+        out[cuda.threadIdx.x] = 1
+
+    with pytest.raises(course.KernelError, match=f"the launch, which gave {nbytes} bytes"):
+        kernel[1, 32, 0, nbytes](np.zeros(32))
+    with pytest.raises(course.KernelError, match="Guard the access"):
+        kernel[1, 32, 0, 128](np.zeros(31))
+
+
 def test_a_misaligned_view_fails_as_on_the_gpu():
     @cuda.jit
     def kernel(data):

@@ -111,12 +111,12 @@ def _reach(
 
 
 def _offsets(machine: Machine, site: Site, view: View, index: Index) -> Any:
-    _, start, shape, strides = view
+    root, start, shape, strides = view
     varying, base = (start, 0) if type(start) is ndarray else (_NO_OFFSETS, start)
     for axis, i in enumerate(index):
         extent, stride = shape[axis], strides[axis]
         if type(extent) is ndarray or type(stride) is ndarray:
-            step = checked(machine, site.line, site.array, index, shape, axis) * stride
+            step = checked(machine, site.line, site.array, index, shape, axis, root) * stride
             step = per_lane(step, machine.lanes.size)
             varying = varying + step if varying.size else step
         elif type(i) is ndarray:
@@ -124,18 +124,20 @@ def _offsets(machine: Machine, site: Site, view: View, index: Index) -> Any:
             wrap = extent if i.dtype.kind == "i" else 0
             wide = i if wrap and i.itemsize >= 4 else i.astype(_INT64)
             if not loops.add_axis(out, varying, base, wide, extent, wrap, stride):
-                checked(machine, site.line, site.array, index, shape, axis)
+                checked(machine, site.line, site.array, index, shape, axis, root)
             varying, base = out, 0
         else:
             if not 0 <= (place := int(i)) < extent:
-                place = int(checked(machine, site.line, site.array, index, shape, axis))
+                place = int(checked(machine, site.line, site.array, index, shape, axis, root))
             base += place * stride
     if not varying.size:
         return base
     return varying + base if base else varying
 
 
-def checked(machine: Machine, line: Line, name: str, index: Index, shape: Index, axis: int) -> Any:
+def checked(
+    machine: Machine, line: Line, name: str, index: Index, shape: Index, axis: int, root: Any = None
+) -> Any:
     """The index along one axis, counted from the start; stops the launch if it is outside."""
     given, extent = index[axis], shape[axis]
     place = given.astype(_INT64)
@@ -153,12 +155,20 @@ def checked(machine: Machine, line: Line, name: str, index: Index, shape: Index,
         if len(sizes) == 1
         else f"`{name}` has shape {sizes}, so axis {axis} ends before {sizes[axis]}"
     )
+    advice = (
+        "A grid usually has more threads than there are elements. Guard the access with an `if` "
+        "on every axis, and check the index's arithmetic."
+    )
+    if root is not None and machine.memories[root[lane] if np.ndim(root) else root].is_dynamic:
+        advice = (
+            f"Its size comes from the launch, which gave {machine.launch.dynamic_shared_bytes:,} "
+            "bytes. Count bytes there, not elements: kernel[blocks, threads, 0, nbytes]."
+        )
     raise OutOfBounds(
         f"Out of bounds: {machine.describe_thread(lane)} used {name}[{', '.join(parts)}], "
         f"but {bounds}.",
         line,
-        "A grid usually has more threads than there are elements. Guard the access with an `if` "
-        "on every axis, and check the index's arithmetic.",
+        advice,
     )
 
 

@@ -81,6 +81,7 @@ def _allocate(array: Declaration, launch: Launch, blocks: int) -> Memory:
         pitch, copies = -(-nbytes // BANK_ROW) * BANK_ROW, blocks
     memory = Memory.unwritten(pitch * copies, array.space, array.name)
     memory.pitch, memory.dtype, memory.shape = pitch, array.dtype, shape
+    memory.is_dynamic = not array.nbytes
     if memory.defined is not None:
         memory.defined.reshape(copies, pitch)[:, nbytes:] = True  # padding, which nobody can read
     return memory
