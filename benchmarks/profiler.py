@@ -91,6 +91,14 @@ def serial_sum(a, out):
     out[0] = total
 
 
+@cuda.jit
+def chase(index, out):
+    at = cuda.grid(1)
+    for _ in range(1000):
+        at = index[at]
+    out[cuda.grid(1)] = at
+
+
 def cases() -> Iterator[tuple[str, Any, tuple[Any, ...], int]]:
     """A label, a configured kernel, its arguments, and how many times to launch it."""
     rng = np.random.default_rng(0)
@@ -104,8 +112,10 @@ def cases() -> Iterator[tuple[str, Any, tuple[Any, ...], int]]:
     yield "matrix product", matmul[(8, 8), (16, 16)], (small, small, small), 1
     yield "histogram, atomics", histogram[N // 256, 256], (image, np.zeros(256, "i4")), 1
     yield "ragged loop", collatz[128, 256], (np.zeros(128 * 256, "i4"),), 1
-    yield "one thread", serial_sum[1, 1], (line[:4096], line[:1]), 1
+    yield "one thread", serial_sum[1, 1], (line[:65536], line[:1]), 1
     yield "one warp", matmul[1, (32, 1)], (square, square, square), 1
+    yield "four blocks, long loop", matmul[(2, 2), (16, 16)], (square, square, square), 1
+    yield "four blocks, at random", chase[4, 256], (rng.permutation(N), line), 1
     yield "random shared table", lookup[N // 256, 256], (image, line), 1
     yield "scattered atomics", histogram[N // 256, 256], (rng.permutation(N), line), 1
     yield "300 tiny launches", gather[1, 32], (line[:32], np.arange(32), line[:32]), 300

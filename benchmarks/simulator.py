@@ -31,20 +31,25 @@ def launcher(cuda, kernel, grid, block, arguments):
 
 def measure(threads):
     import numpy as np
-    from simulator_kernels import CASES, cuda, floats, long_loop
+    from simulator_kernels import CASES, HEAVY_CASES, cuda, floats, long_loop, running_sum
 
-    loop = launcher(cuda, long_loop, 1, 4, [floats(1000), floats(4), 20_000])
+    loop, storing_loop = (
+        launcher(cuda, kernel, 1, 4, [floats(1000), floats(4), 20_000])
+        for kernel in (long_loop, running_sum)
+    )
     rates, first_launches = {}, []
     seconds(loop, 1)
-    for name, (kernel, setup) in CASES.items():
+    for name, (kernel, setup) in (CASES | HEAVY_CASES).items():
         first_launches.append(seconds(launcher(cuda, kernel, *setup(1024)), 1))
         grid, block, arguments = setup(threads)
         job = launcher(cuda, kernel, grid, block, arguments)
         rates[name] = int(np.prod(grid) * np.prod(block)) / seconds(job, 3)
     tiny = launcher(cuda, CASES["vector_add"][0], 1, 32, [floats(32) for _ in range(3)])
     return {
-        "rates": rates,
+        "dozen": {name: rates[name] for name in CASES},
+        "heavy": {name: rates[name] for name in HEAVY_CASES},
         "4 threads, 20,000 turns of a loop": seconds(loop, 3),
+        "the same, storing on each turn": seconds(storing_loop, 3),
         "a launch of 32 threads": seconds(tiny, 200),
         "the slowest new kernel, 1,024 threads": max(first_launches),
     }
@@ -64,13 +69,14 @@ def main():
     ours = in_process(OUR_THREADS, COURSE_BACKEND="sim")
     numbas = in_process(NUMBA_THREADS, NUMBA_ENABLE_CUDASIM="1")
     print(f"{'threads a second':20} {'ours':>13} {'Numba':>8} {'ratio':>9}")
-    ratios = []
-    for name, rate in ours["rates"].items():
-        ratios.append(rate / numbas["rates"][name])
-        print(f"{name:20} {rate:13,.0f} {numbas['rates'][name]:8,.0f} {ratios[-1]:9,.0f}")
-    mean = math.exp(statistics.fmean(map(math.log, ratios)))
-    print(f"geometric mean {mean:,.0f}, lowest {min(ratios):,.0f}\n")
-    for name in list(ours)[1:]:
+    for group in ("dozen", "heavy"):
+        ratios = []
+        for name, rate in ours[group].items():
+            ratios.append(rate / numbas[group][name])
+            print(f"{name:20} {rate:13,.0f} {numbas[group][name]:8,.0f} {ratios[-1]:9,.0f}")
+        mean = math.exp(statistics.fmean(map(math.log, ratios)))
+        print(f"geometric mean {mean:,.0f}, lowest {min(ratios):,.0f}\n")
+    for name in list(ours)[2:]:
         print(f"{name:40} {ours[name] * 1e3:9.3f} ms, Numba {numbas[name] * 1e3:9.3f} ms")
     for code in ("import course", "from course import cuda"):
         print(f"{code:40} {start_up(code) * 1e3:9.0f} ms, Python's start included")

@@ -1,4 +1,4 @@
-"""A dozen varied kernels, each with a way to set it up for about `n` threads.
+"""A dozen varied kernels and three heavy ones, each with a way to set it up for about `n` threads.
 
 The same text runs on both simulators: Numba's when NUMBA_ENABLE_CUDASIM is set, else ours.
 """
@@ -15,18 +15,18 @@ else:
     from course import cuda
 
 rng = np.random.default_rng(0)
-CASES = {}
+CASES, HEAVY_CASES = {}, {}
 
 
 def floats(*shape):
     return rng.random(shape, np.float32)
 
 
-def case(setup):
+def case(setup, among=CASES):
     """`setup(n)` gives the grid, the block and the arguments."""
 
     def register(function):
-        CASES[function.__name__] = cuda.jit(function), setup
+        among[function.__name__] = cuda.jit(function), setup
 
     return register
 
@@ -166,6 +166,45 @@ def mandelbrot(out):
         a, b = a * a - b * b + real, 2.0 * a * b + imag
         turns += 1
     out[y, x] = turns
+
+
+@case(product, HEAVY_CASES)
+def naive_product(a, b, out):
+    x, y = cuda.grid(2)
+    total = float32(0)
+    for k in range(a.shape[1]):
+        total += a[y, k] * b[k, x]
+    out[y, x] = total
+
+
+@case(lambda n: (n // 256, 256, [np.sort(floats(10_000)), floats(n), floats(n)]), HEAVY_CASES)
+def binary_search(table, a, out):
+    i = cuda.grid(1)
+    low, high, wanted = 0, table.size, a[i]
+    while low < high:
+        middle = (low + high) // 2
+        if table[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    out[i] = low
+
+
+@case(lambda n: (n // 256, 256, [rng.integers(1, 10**6, n), floats(n)]), HEAVY_CASES)
+def collatz(starts, out):
+    i = cuda.grid(1)
+    n, turns = int(starts[i]), 0
+    while n != 1:
+        n = 3 * n + 1 if n % 2 else n // 2
+        turns += 1
+    out[i] = turns
+
+
+@cuda.jit
+def running_sum(a, out, turns):
+    t = cuda.threadIdx.x
+    for i in range(turns):
+        out[t] += a[(i + t) % a.size]
 
 
 @cuda.jit
