@@ -6,6 +6,7 @@ COURSE_GENERATED_KERNELS sets how many random programs to try.
 import itertools
 import os
 import runpy
+import tracemalloc
 from contextlib import ExitStack
 
 import numpy as np
@@ -97,7 +98,9 @@ REAL = ["f4 f4", "f8 f8", "f4 i8", "i4 f8"]
 COMPLEX = ["c8 c8", "c16 c8", "c8 f4", "i4 c16"]
 COMPARISONS = "a < b; a <= b; a > b; a >= b; a == b; a != b; not a; a if a and b else b"
 FORMULAS = {
-    "a + b; a - b; a * b; -a; +a; a ** 2": WHOLE + REAL + COMPLEX,
+    "a + b; a - b; a * b; a * a + b; b + a * b; a * b - a; b - b * b; -a; +a; a ** 2": WHOLE
+    + REAL
+    + COMPLEX,
     f"a / 4; {COMPARISONS}; a in (1, 7); (a, b) < (b, a)": [*WHOLE[:-1], *REAL],
     COMPARISONS: ["u8 u8", "? ?"],
     "a // b; a % b; a // 8; a % 8; a // -3; a % 7; min(a, b); max(a, b, a)": WHOLE,
@@ -202,6 +205,23 @@ def test_many_batches_of_an_ordinary_loop_take_the_shortcut_unasked():
             out[y, x] = escape_time(complex(x / 100 - 2, y / 120 - 1), 40)
 
     assert compare(kernel[(25, 48), (13, 5)], np.zeros((240, 321))) > 500_000
+
+
+def test_memory_does_not_grow_with_the_grid():
+    @cuda.jit
+    def kernel(total):
+        if escape_time(complex(cuda.threadIdx.x / 100 - 2, 0.5), 9) < 0:
+            cuda.atomic.add(total, 0, 1)
+
+    def peak(blocks):
+        tracemalloc.start()
+        kernel[blocks, 256](np.zeros(1))
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(512)
+    assert peak(8192) < 1.2 * peak(512)
 
 
 POINT = np.dtype([("weight", "f4"), ("sides", "i2", (2,))], align=True)

@@ -112,7 +112,9 @@ class Machine:
             position = numbers // stride % grid[axis]
         if register == "blockIdx":
             return self._per_lane(np.int32(position))
-        return self._per_lane(position * block[axis]) + self._table["wide threadIdx", axis]
+        places = self._per_lane(position * block[axis])
+        places += self._table["wide threadIdx", axis]
+        return places
 
     def _per_lane(self, per_block: Any) -> Any:
         return per_block.repeat(self.launch.lanes_per_block) if per_block.ndim else per_block

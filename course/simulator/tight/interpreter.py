@@ -14,17 +14,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, njit, types, uint64
 
-TILE = 256  # lanes, in whole warps
+TILE = 384  # lanes, in whole warps
 MEMORIES = 8
 
 (
     ADD, SUB, MUL, DIV, DIV_UNSIGNED, AND, OR, XOR, SHL, SHR, SHR_UNSIGNED, LESS, EQUAL, SELECT,
     F_ADD, F_SUB, F_MUL, F_DIV, F_LESS, F_AT_MOST, F_EQUAL, F_MIN, F_MAX, SQRT, FLOOR, RINT,
-    ROUND_TO_F32, INT_TO_F64, INT_TO_F32, F64_TO_INT, COPY,
+    F_MUL_ADD, F_MUL_SUB, ROUND_TO_F32, INT_TO_F64, INT_TO_F32, F64_TO_INT, COPY,
     # These heed which lanes are active.
     LOAD_1, LOAD_2, LOAD_4, LOAD_8, LOAD_F32, REQUIRE_BELOW, BRANCH,
     ASSIGN, MOVE,  # MOVE may spoil its operand
-) = range(40)  # fmt: skip
+) = range(42)  # fmt: skip
 LOADS = range(LOAD_1, LOAD_F32 + 1)
 
 # Registers that the machine keeps: an operand for unused places, and for each lane its next block
@@ -174,6 +174,12 @@ def _calculate(
         _binary(operator.sub, floats, floats, to, a, b, n)
     elif operation == F_MUL:
         _binary(operator.mul, floats, floats, to, a, b, n)
+    elif operation == F_MUL_ADD:  # in one pass, but still rounded twice
+        for i in range(n):
+            floats[to + i] = floats[a + i] * floats[b + i] + floats[c + i]
+    elif operation == F_MUL_SUB:
+        for i in range(n):
+            floats[to + i] = floats[a + i] * floats[b + i] - floats[c + i]
     elif operation == F_DIV:
         _binary(operator.truediv, floats, floats, to, a, b, n)
     elif operation == F_LESS:

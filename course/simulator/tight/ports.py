@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -81,12 +82,15 @@ class Ports:
         return self._input_registers, agreed, rows, table
 
     def write_back(self, registers: Registers, outputs: Any, live: int) -> None:
-        def value(part: Any) -> Any:
-            if isinstance(part, ComplexPlaceholder):
-                return complex_of(part.dtype, value(part.real), value(part.imag))
-            bits = if_uniform(outputs[self._output_rows[part.value]])
-            return bits.view(WIDE[part.dtype.kind]).astype(part.dtype, copy=False)
-
+        value = partial(self._output, outputs)
         for slot in self._written:
             if live >> slot & 1:
                 registers.write(slot, map_leaves(value, self._variables[slot]))
+
+    def _output(self, outputs: Any, part: Any) -> Any:
+        if isinstance(part, ComplexPlaceholder):
+            return complex_of(
+                part.dtype, *(self._output(outputs, x) for x in (part.real, part.imag))
+            )
+        bits = if_uniform(outputs[self._output_rows[part.value]])
+        return bits.view(WIDE[part.dtype.kind]).astype(part.dtype, copy=False)

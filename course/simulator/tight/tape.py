@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class Tape:
         self._hoist()
         values = [*range(op.RESERVED), *self.inputs, *(s.result for s in self._blocks[0][:-1])]
         lasting = {value: register for register, value in enumerate(values)}
-        rows = [_allocate(block, lasting) for block in self._blocks]
+        rows = [_allocate(_fuse(block, lasting), lasting) for block in self._blocks]
         code = np.array(list(itertools.chain(*rows)), np.uint64)
         starts = np.cumsum([0, *map(len, rows)]).astype(np.uint64)
         first_logs = [
@@ -86,6 +87,22 @@ class Tape:
                     fixed.add(step.result)
             block[:] = [step for step in block if step.result not in fixed]
         once.append(Step(op.BRANCH, op.UNUSED, (op.ALL,), (1, 1)))
+
+
+def _fuse(block: list[Step], lasting: dict[int, int]) -> list[Step]:
+    """Join a product to the sum or difference that is its only use."""
+    uses = Counter(value for step in block for value in step.operands)
+    steps: dict[int, Step] = {}  # by result
+    for step in block:
+        orders = {op.F_ADD: (step.operands, step.operands[::-1]), op.F_SUB: (step.operands,)}
+        for product, other in orders.get(step.operation, ()):
+            is_spare = product not in lasting and uses[product] == 1
+            if is_spare and steps[product].operation == op.F_MUL:
+                joint = op.F_MUL_ADD if step.operation == op.F_ADD else op.F_MUL_SUB
+                step = Step(joint, step.result, (*steps.pop(product).operands, other))
+                break
+        steps[step.result] = step
+    return list(steps.values())
 
 
 def _allocate(block: list[Step], lasting: dict[int, int]) -> list[tuple[int, ...]]:
