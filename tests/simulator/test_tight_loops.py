@@ -249,6 +249,26 @@ def test_loads_of_every_kind_of_memory_and_view():
     assert compare(kernel[3, 48], matrix, points, waves, np.zeros(144, "c16")) > 50_000
 
 
+@pytest.mark.parametrize("most_runs", [2, 5, 1000])
+def test_lanes_join_again_between_barriers(most_runs, eager, monkeypatch):
+    monkeypatch.setattr(loop, "MOST_RUNS", most_runs)
+
+    @cuda.jit
+    def kernel(out):
+        tile, t, total = cuda.shared.array(75, float32), cuda.threadIdx.x, 0.0
+        for _ in range(3):
+            tile[t] = total + t
+            cuda.syncthreads()
+            for k in range((7 * t + cuda.blockIdx.x) % 13):
+                if tile[(t + k) % 75] == 60 + cuda.blockIdx.x:
+                    return
+                total += tile[t * k % 75]
+            out[cuda.grid(1)] += total + cuda.activemask()
+            cuda.syncthreads()
+
+    assert compare(kernel[12, 75], np.zeros(900)) > 0
+
+
 def test_a_view_chosen_in_a_loop_by_some_lanes_can_be_filled():
     @cuda.jit
     def kernel(out):
