@@ -80,7 +80,9 @@ class Writer:
             elif kind == 2:
                 lines.append(f"out[t, {n}] ^= int64({self.whole()})")
             elif kind == 3:
-                leave = self.rng.choice(["break", "continue"] if in_loop else ["return", "i0 += 1"])
+                leave = self.rng.choice(
+                    ["return", *(["break", "continue"] if in_loop else ["i0 += 1"])]
+                )
                 lines += [f"if {self.condition()} and t % 3 == {n}:", f"    {leave}"]
             elif kind < 6:
                 lines += [f"if {self.condition()}:", *self.indented(depth, in_loop)]

@@ -174,13 +174,14 @@ def test_values_out_of_range_are_left_to_numpy(formulas, types, eager, tmp_path)
 @pytest.mark.parametrize("seed", range(int(os.environ.get("COURSE_GENERATED_KERNELS", 24))))
 def test_generated_kernel(seed, eager, monkeypatch, tmp_path):
     monkeypatch.setattr(loop, "MOST_RUNS", [2, 3, 7, 1000][seed % 4])
-    body = cuda.jit(load(tmp_path, program(seed, tight=True), "body"), device=True)
-
-    @cuda.jit
-    def kernel(data, out):
-        if cuda.threadIdx.x % 7 != 3 or cuda.blockIdx.x > 4:
-            body(cuda.threadIdx.x, data, out[cuda.blockIdx.x])
-
+    source = program(seed, tight=True).replace(
+        "def body(t, data, out):",
+        "def body(data, outs):\n"
+        "    t, out = int64(cuda.threadIdx.x), outs[cuda.blockIdx.x]\n"
+        "    if t % 7 == 3 and cuda.blockIdx.x < 4:\n"
+        "        return",
+    )
+    kernel = cuda.jit(load(tmp_path, f"from course.simulator import cuda\n{source}", "body"))
     data = tuple(map(cuda.to_device, inputs(seed)))
     compare(kernel[9, THREADS], data, np.zeros((9, THREADS, 9), np.int64))
     (compiled,) = kernel.function.programs.values()

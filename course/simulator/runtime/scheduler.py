@@ -113,9 +113,12 @@ class Scheduler:
         if not (groups := self._shortcuts.take(first, self._machine, self._registers)):
             return False
         last = self._program.loops[first].last
-        for position, lanes in groups:
-            self._ready.setdefault(position, []).append(lanes)
-        if any(position <= last for position, _ in groups):
+        for (position, has_returned), lanes in groups.items():
+            if has_returned:
+                self._gates.leave(lanes, self._went_round(position, lanes))
+            else:
+                self._ready.setdefault(position, []).append(lanes)
+        if min(self._ready, default=math.inf) <= last:
             for inner in self._program.steering:
                 if first < inner.head.position <= last:
                     self._watch(inner)

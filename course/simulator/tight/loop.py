@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,29 +30,34 @@ INSTRUCTIONS_PER_STEP, LANE_INSTRUCTIONS_PER_STEP = 64, 4096
 _NO_MEMORY = np.frombuffer(b"", np.uint8)
 
 
+class Stop(NamedTuple):
+    """Where the interpreter left some lanes: before a block, or after one that returns."""
+
+    position: int
+    has_returned: bool = False
+
+
 class TightLoop:
     """Raises Untraceable unless the blocks from `first` to `last` only calculate and load."""
 
     def __init__(self, program: Program, machine: Machine, first: int) -> None:
         code, last = program.code(stepping=False), program.loops[first].last
-        # Lanes that return wait outside. No other lane can tell, unless they have work to do first.
-        inside = [
-            at
-            for at, block in code.items()
-            if first <= at <= last and (block.exit.kind != "return" or block.cost > 1)
-        ]
+        inside = [at for at in code if first <= at <= last]
         self.blocks = [code[at] for at in inside]
         exits = sorted({edge.target for block in self.blocks for edge in block.edges} - {*inside})
         if exits[:1] and exits[0] < first:
             raise Untraceable("a jump back out of the loop")
-        self._positions = [first, *inside, *exits]
-        self._needs_at = [code[at].needs for at in self._positions]
+        # What each of the interpreter's block numbers stands for.
+        self._stops = [Stop(at) for at in (first, *inside, *exits)]
+        self._stops += [Stop(at, True) for at in inside if code[at].exit.kind == "return"]
+        self._needs_at = [0 if returned else code[at].needs for at, returned in self._stops]
+        number = {stop: place for place, stop in enumerate(self._stops)}
         recorder = Recorder(program.slot_types, machine)
-        number = {at: place for place, at in enumerate(self._positions)}
-        for block in self.blocks:
-            if block.exit.kind not in ("jump", "branch"):
+        for at, block in zip(inside, self.blocks, strict=True):
+            if block.exit.kind not in ("jump", "branch", "return"):
                 raise Untraceable(block.exit.kind)
-            recorder.record(block, [number[edge.target] for edge in block.edges])
+            targets = [Stop(edge.target) for edge in block.edges] or [Stop(at, True)]
+            recorder.record(block, [number[target] for target in targets])
         if len(recorder.roots) > op.MEMORIES:
             raise Untraceable("too many arrays")
         self.loads = recorder.loads
@@ -63,7 +68,7 @@ class TightLoop:
         live_after = reduce(or_, [code[at].needs for at in exits], 0)
         self._ports = Ports(recorder, register_of, code[first].needs, live_after)
 
-    def run(self, machine: Machine, registers: Registers) -> tuple[list[tuple[int, Lanes]], int]:
+    def run(self, machine: Machine, registers: Registers) -> tuple[dict[Stop, Lanes], int]:
         """Take the active lanes on: where they are then, and how many instructions it took."""
         lanes, loads = machine.lanes, len(self.loads)
         most_lane_runs = MOST_LANE_LOADS // loads if loads else MOST_LANE_RUNS
@@ -105,7 +110,7 @@ class TightLoop:
         live = reduce(or_, [self._needs_at[block] for block, _ in groups])
         self._ports.write_back(registers, outputs, live)
         tiles = -(-lanes.size // op.TILE)
-        return [(self._positions[block], group) for block, group in groups], instructions // tiles
+        return {self._stops[block]: group for block, group in groups}, instructions // tiles
 
     def _repeats(self, machine: Machine, counts: op.Counts) -> Iterator[Repeats]:
         totals, runs, lane_log, offset_log, _ = counts

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from course.simulator.events import allow_tight_loop
 from course.simulator.limits import LANES_PER_STEP
-from course.simulator.tight.loop import TightLoop
+from course.simulator.tight.loop import Stop, TightLoop
 from course.simulator.tight.placeholder import Untraceable
 
 if TYPE_CHECKING:
@@ -30,25 +30,25 @@ class Shortcuts:
         self._waits = dict.fromkeys(program.loops, 1.0)
         self._patience = dict(self._waits)
 
-    def take(self, first: int, machine: Machine, registers: Registers) -> list[tuple[int, Lanes]]:
+    def take(self, first: int, machine: Machine, registers: Registers) -> dict[Stop, Lanes]:
         """Where the active lanes have got to; nothing if they must take an ordinary turn."""
         size, (last, turn_cost) = machine.lanes.size, self._program.loops[first]
         worth = (1 + size / LANES_PER_STEP) / (VISIT_STEPS + VISIT_STEPS_PER_LANE * size)
         if self._waits[first] > 0:
             self._waits[first] -= turn_cost * worth
-            return []
+            return {}
         if (loop := self._recorded(first, machine)) is None:
             self._waits[first] = math.inf
-            return []
+            return {}
         if not self._suits(loop, range(first, last + 1), machine):
             self._waits[first] = 1
-            return []
+            return {}
         groups, instructions = loop.run(machine, registers)
         if instructions * worth < 1:
             self._waits[first] = self._patience[first] = 2 * self._patience[first]
         else:
             # Lanes that are still looping take one ordinary turn, which is when checks are made.
-            is_over = all(position > last for position, _ in groups)
+            is_over = all(stop.has_returned or stop.position > last for stop in groups)
             self._waits[first], self._patience[first] = 0 if is_over else math.ulp(0), 1
         return groups
 
