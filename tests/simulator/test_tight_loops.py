@@ -270,6 +270,20 @@ def test_lanes_join_again_between_barriers(most_runs, eager, monkeypatch):
     assert compare(kernel[12, 75], np.zeros(900)) > 0
 
 
+def test_a_warp_waits_for_a_long_search_of_memory_that_nobody_writes():
+    @cuda.jit
+    def kernel(a, out):
+        at = 0
+        while a[at] < 5000 * cuda.threadIdx.x:
+            at += 1
+        out[cuda.threadIdx.x] = cuda.activemask()
+
+    assert compare(kernel[1, 2], np.arange(6000), out := np.zeros(2)) > 0
+    with observe(EveryTurn()):
+        kernel[1, 2](np.arange(6000), out)
+    assert out.tolist() == [3, 3]
+
+
 def test_a_view_chosen_in_a_loop_by_some_lanes_can_be_filled():
     @cuda.jit
     def kernel(out):

@@ -70,6 +70,12 @@ class LoopWatch:
     def memory_version(self, machine: Machine) -> int:
         return sum(machine.memories[root].version for root in self.steering.roots)
 
+    def _may_be_waiting(self, machine: Machine) -> bool:
+        """Whether the kernel can write any memory that steers the loop."""
+        written = {r for site in machine.launch.sites if site.kind != "load" for r in site.roots}
+        steering = {machine.memories[root] for root in self.steering.roots}
+        return any(machine.memories[root] in steering for root in written)
+
     def turn(self, machine: Machine, registers: Registers) -> Literal["busy", "waiting", "stuck"]:
         """Called as lanes go round. "stuck" lanes can move only if others change memory."""
         self.turns += 1
@@ -92,7 +98,7 @@ class LoopWatch:
             )
         if is_repeat:
             return "stuck"
-        is_due = steering.roots and self.turns % TURNS_BETWEEN_YIELDS == 0
+        is_due = self.turns % TURNS_BETWEEN_YIELDS == 0 and self._may_be_waiting(machine)
         return "waiting" if is_due or (is_quiet and steering.polls) else "busy"
 
 
