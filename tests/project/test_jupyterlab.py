@@ -211,6 +211,8 @@ def interrupt_an_endless_kernel(student):
     expect(student.output).to_contain_text("launching")
     student.command("interrupt-kernel")
     expect(student.output).to_contain_text("KeyboardInterrupt")
+    # The error shows before its cell has ended, and Jupyter drops cells queued behind an error.
+    student.wait_for("exercises/00_first_kernel.ipynb")
     student.run('course.check("fahrenheit"')
     expect(student.output).to_contain_text("passed, 3 of 3")
 

@@ -278,7 +278,8 @@ def test_a_warp_waits_for_a_long_search_of_memory_that_nobody_writes():
             at += 1
         out[cuda.threadIdx.x] = cuda.activemask()
 
-    assert compare(kernel[1, 2], np.arange(6000), out := np.zeros(2)) > 0
+    out = np.zeros(2)
+    assert compare(kernel[1, 2], np.arange(6000), out) > 0
     with observe(EveryTurn()):
         kernel[1, 2](np.arange(6000), out)
     assert out.tolist() == [3, 3]
