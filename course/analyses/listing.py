@@ -22,7 +22,8 @@ from course.analyses.pages import (
     percent,
 )
 from course.analyses.report import LaunchProfile, Profile, Report
-from course.simulator.events import Dim3, Line
+from course.analyses.traced import extent
+from course.simulator.events import Line
 
 HEAT_CELLS = 6
 
@@ -120,13 +121,8 @@ def kernel_page(launches: Sequence[LaunchProfile], counters: Sequence[str] = ())
     return page + [Sentence(words) for words in (*advice(subject), _totals(subject))]
 
 
-def _extent(extent: Dim3) -> str:
-    sides = extent if extent[2] > 1 else extent[:2] if extent[1] > 1 else extent[:1]
-    return str(sides[0]) if len(sides) == 1 else str(sides)
-
-
 def _title(launches: Sequence[LaunchProfile], example: LaunchProfile) -> str:
-    title = f"{example.name}[{_extent(example.grid)}, {_extent(example.block)}]"
+    title = f"{example.name}[{extent(example.grid)}, {extent(example.block)}]"
     if len(launches) == 1:
         return title
     if len({(launch.grid, launch.block) for launch in launches}) == 1:

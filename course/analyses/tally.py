@@ -97,8 +97,7 @@ class Tally:
         self._ran(repeats.stretch, active, repeats.warp_runs, repeats.thread_runs)
         if repeats.test:
             self.lines[repeats.test]["branches"] += repeats.warp_runs
-            if repeats.divergent_runs:
-                self.lines[repeats.test]["divergent_branches"] += repeats.divergent_runs
+            self.lines[repeats.test]["divergent_branches"] += repeats.divergent_runs
         for loads in repeats.loads:
             self._traffic(loads.site, loads.memory.space).add(loads.lanes, loads.offsets)
         if sites := sum(loads.memory.space in _BUSY_SPACES for loads in repeats.loads):

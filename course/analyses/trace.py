@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
 from course.analyses.traced import Array, Assignment, Barrier, Step, Touch, TracedLaunch
 from course.errors import CourseError
@@ -120,7 +119,7 @@ class Tracer(Observer):
             with np.errstate(all="ignore"):
                 values = np.broadcast_to(access.values, access.lanes.shape)[part].astype(site.dtype)
         else:
-            values = _read(memory, places, site.dtype)
+            values = memory.at_every_byte(site.dtype)[places]
         array = self._array(traced, access, offsets)
         time = next(self._clock)
         touch = Touch(time, site.line, lanes, site.kind, site.number, array, offsets, values)
@@ -133,7 +132,7 @@ class Tracer(Observer):
         """An atomic is announced before it happens, so its result is read at the next event."""
         if self._atomic and self._launch:
             touch, memory, places = self._atomic
-            touch.values = _read(memory, places, touch.values.dtype)
+            touch.values = memory.at_every_byte(touch.values.dtype)[places]
             self._launch.touches.add(touch)
         self._atomic = None
 
@@ -182,7 +181,3 @@ class Tracer(Observer):
         if self._launch:
             self._launch.finished = error is None
         self._launch = None
-
-
-def _read(memory: Memory, offsets: Ints, dtype: np.dtype[Any]) -> NDArray:
-    return memory.bytes[offsets[:, None] + np.arange(dtype.itemsize)].view(dtype).ravel()

@@ -12,6 +12,7 @@ from typing import Any
 
 from course.backend import audit, compiler
 from course.simulator import events, wire
+from course.simulator.cells import running_shell
 from course.simulator.nesting import map_leaves
 
 TUNED_KERNELS = Path(__file__).parents[1] / "kernels"
@@ -21,8 +22,7 @@ class LaunchLog(events.Observer):
     """Notes the kernels that notebooks launch, and the tuned ones, but not the tests' own."""
 
     def __init__(self) -> None:
-        ipython = sys.modules.get("IPython")
-        self.in_notebook = bool(ipython and ipython.get_ipython())
+        self.in_notebook = bool(running_shell())
         self.seen: set[str] = set()
 
     def launch_started(self, launch: events.Launch) -> None:

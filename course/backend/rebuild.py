@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from numba import cuda, from_dtype, types
 
-from course.simulator.capture import Function, Symbol, dotted
+from course.simulator.capture import LIBRARIES, Function, Symbol, dotted
 from course.simulator.nesting import map_leaves
 from course.simulator.signatures import Declared
 from course.simulator.source import parse
 
-LIBRARIES = {"cuda": cuda} | {
-    name: import_module(name) for name in ("math", "cmath", "operator", "builtins", "numpy")
-}
+MODULES = {"cuda": cuda} | {name: import_module(name) for name in LIBRARIES}
 
 
 def decorator_options(function: Function) -> dict[str, Any]:
@@ -83,7 +81,7 @@ class _Renamer(ast.NodeTransformer):
         if isinstance(value, Symbol):
             # Numba knows some names, such as threadIdx, only as attributes of their module.
             name, *attributes = value.name.split(".")
-            value = LIBRARIES.get(name, value)
+            value = MODULES.get(name, value)
             if name == "builtins" and len(attributes) == 1:
                 return ast.copy_location(ast.Name(attributes[0], ast.Load()), node)
             name += "_module"

@@ -28,7 +28,7 @@ def shortcut(trial: Trial, answer: Any) -> Fault | None:
         return Fault("package kernel", message) if trial.borrowed else None
     for kernel in trial.watcher.kernels.values():
         borrowed = any(Path(f.file).is_relative_to(TUNED_KERNELS) for f in kernel.functions())
-        if borrowed or _body(ast.parse(kernel.source).body[0]) in _tuned_bodies():
+        if borrowed or _body(kernel.tree) in _tuned_bodies():
             message = f"`{kernel.name}` is, or calls, the course's own tuned code. Write your own."
             return Fault("package kernel", message)
     if fault := host_work(trial, answer):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +15,7 @@ from course.checking.model import PUBLIC_SEED, Exercise
 from course.checking.record import remember
 from course.checking.verdict import Verdict
 from course.errors import CourseError
+from course.simulator.cells import running_shell
 
 _hints_given: Counter[str] = Counter()
 
@@ -100,8 +100,9 @@ def _draw(exercise: Exercise, answer: Any) -> None:
 def _show(item: Any) -> None:
     """Display an object, or a mapping from MIME types, in a notebook; elsewhere, print its text."""
     is_bundle = isinstance(item, Mapping)
-    ipython = sys.modules.get("IPython")
-    if ipython and ipython.get_ipython():
-        ipython.display.display(item, raw=is_bundle)
+    if running_shell():
+        from IPython.display import display
+
+        display(item, raw=is_bundle)
     else:
         print(item["text/plain"] if is_bundle else item)

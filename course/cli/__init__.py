@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
-            command = import_module(f"{__name__}.{name.replace('-', '_')}")
+            command = import_module(f"{__name__}.{name}")
             command.add_arguments(subparser)
     args = parser.parse_args(words or ["--help"])
     try:

@@ -62,7 +62,7 @@ def grade_class(source: Path, out: Path, options: Options) -> Outcome:
             confinement.require()
         students = find_students(source, Path(scratch), leave_out=out.resolve())
         folders = [sort_files(student, lessons) for student in students]
-        chosen = named or [each for each in lessons if any(each in f.certain for f in folders)]
+        chosen = named or [each for each in lessons if any(each in f.entries for f in folders)]
         if not chosen:
             strays = [stray for folder in folders for stray in folder.strays]
             raise CourseError(

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from course.checking import discovery
 from course.errors import CourseError
 from course.grading.processes import MB, Child, Limits
 
@@ -16,7 +17,7 @@ from course.grading.processes import MB, Child, Limits
 Kind = Literal["bubblewrap", "account", "none"]
 
 PACKAGE = Path(__file__).resolve().parents[1]
-SPECS = PACKAGE / "checking" / "specs"
+SPECS = discovery.SPECS.resolve()
 NOBODY = 65534
 HOME = "/tmp/student"
 SCRATCH_BYTES = 256 * MB

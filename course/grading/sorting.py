@@ -36,7 +36,6 @@ class Folder:
     """One student's files, sorted."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
-    certain: set[str] = field(default_factory=set)  # lessons that were surely handed in
     strays: list[str] = field(default_factory=list)  # files that belong to no lesson
 
     def entry(self, lesson: str) -> Entry:
@@ -84,12 +83,10 @@ def _sort_attempt(files: list[File], lessons: Lessons, folder: Folder) -> None:
         except CourseError as error:
             if named and is_notebook:
                 candidates[named][file] = File(file.name, problem=str(error))
-                folder.certain.add(named)
             else:
                 folder.strays.append(f"{file.name} {error}")
             continue
         found = _lessons_in(cells, lessons, named)
-        folder.certain.update(found)
         for lesson in found:
             candidates[lesson].setdefault(hash(tuple(c.source for c in cells if c.source)), file)
         if not found:

@@ -10,9 +10,9 @@ import numpy as np
 
 from course.analyses.pages import counted
 from course.analyses.trace import Trace
-from course.analyses.traced import MAX_ENTRIES, Array, Log, Touch, TracedLaunch, extent
+from course.analyses.traced import MAX_ENTRIES, Array, Log, Touch, TracedLaunch
 from course.pictures.picture import PictureError
-from course.simulator.events import WARP, Dim3, Line
+from course.simulator.events import WARP, Dim3, Line, position
 
 Traces = Trace | Mapping[Any, Trace]
 Block = int | tuple[int, ...] | None
@@ -86,13 +86,6 @@ def choices(dims: Dim3) -> str:
     last = math.prod(dims) - 1
     as_pairs = f", or {position(0, dims)} to {position(last, dims)}" if last >= dims[0] else ""
     return f"0 to {last}{as_pairs}"
-
-
-def position(number: int, dims: Dim3) -> str:
-    size = extent(dims)
-    if isinstance(size, int):
-        return str(number)
-    return str(tuple(int(i) for i in np.unravel_index(number, size, order="F")))
 
 
 def lanes_in(launch: TracedLaunch, log: Log[Any], block: Block, warp: int | None = None) -> range:

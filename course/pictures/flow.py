@@ -14,6 +14,7 @@ from course.pictures.flow_rows import rows_panel
 from course.pictures.picture import Picture, PictureError, drawing
 from course.pictures.sheet import WIDTH, arranged
 from course.pictures.stages import Place, Stage, stages_of
+from course.simulator.events import position
 
 MAX_STAGES = 24
 WHOLE_GRID = 64  # up to this many threads, every block is drawn
@@ -51,7 +52,7 @@ def dataflow(
             panel, entries = rows_panel(found, earlier, thread, values, room)
         summary = _summary(found) + choosing.stopped_note(launches[-1])
         if len(blocks := _blocks(first, block, planar)) < first.blocks:
-            summary = f"block {choosing.position(blocks[0], first.grid)}: {summary}"
+            summary = f"block {position(blocks[0], first.grid)}: {summary}"
         title = choosing.listed(each.name for each in launches) if several else str(first)
         panel.heading(label or title, summary)
         panels.append(panel)

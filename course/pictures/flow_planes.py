@@ -10,6 +10,7 @@ from course.pictures.flow_rows import CLASH
 from course.pictures.picture import PictureError
 from course.pictures.sheet import WIDTH, Sheet, tick_step
 from course.pictures.stages import Place, Stage, Use
+from course.simulator.events import position
 
 MAX_CELLS = 1 << 18
 SHOWN_WHOLE = 16  # a longer side is cut to the part that is touched
@@ -41,7 +42,7 @@ def planes_panel(
             sheet.lines(taken - 10, level, sheet.right, level, style.FAINT, 0.8, ":")
             y = round(sheet.bottom) + 30
         _draw_stage(sheet, stage, reads, writes, y, cell, chosen)
-    name = choosing.position(chosen, launch.block)
+    name = position(chosen, launch.block)
     key = {f"thread {name} reads": style.LOAD, f"thread {name} writes": style.STORE}
     if any(stage.atomics for stage in stages):
         key["atomic"] = style.ATOMIC

@@ -1,7 +1,6 @@
 """A finished picture: small to store, and shown once in a notebook."""
 
 import io
-import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -15,6 +14,7 @@ from PIL import Image
 
 from course.errors import CourseError
 from course.pictures import style
+from course.simulator.cells import running_shell
 
 DPI = 144
 PAGE_DPI = 96  # shown smaller than drawn, which keeps it sharp on dense screens
@@ -38,8 +38,7 @@ class Shown:
         raise NotImplementedError
 
     def _ipython_display_(self) -> None:
-        ipython = sys.modules.get("IPython")
-        shell = ipython and ipython.get_ipython()
+        shell = running_shell()
         if shell and self._shown_in != shell.execution_count:
             from IPython.display import publish_display_data
 

@@ -29,7 +29,7 @@ _CUDA_MODULES = ("course.simulator.cuda", "numba.cuda")
 _NEEDS_PREFIX = re.compile(
     r"cuda\.(?!grid(size)?$|syncthreads|shfl|(all|any|eq|ballot)_sync|cg|libdevice|literal|random)"
 )
-_LIBRARIES = ("math", "cmath", "operator", "builtins", "numpy")
+LIBRARIES = ("math", "cmath", "operator", "builtins", "numpy")
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def describe(kernel: Any, seen: dict[Any, Function]) -> Function:
         debug=bool(getattr(kernel, "targetoptions", {}).get("debug")),
     )
     scope = {**vars(builtins), **python.__globals__, **_closure(python)}
-    for path in _paths(function.tree.body):
+    for path in paths(function.tree.body):
         if path[0] in scope and path[0] not in code.co_varnames + code.co_cellvars:
             name, value = _follow(path, scope[path[0]])
             frozen = _freeze(value, seen)
@@ -165,12 +165,13 @@ def dotted(node: ast.AST) -> list[str] | None:
     return [node.id] if isinstance(node, ast.Name) else None
 
 
-def _paths(nodes: Any) -> Iterator[list[str]]:
+def paths(nodes: Any) -> Iterator[list[str]]:
+    """Each whole name under the nodes, as ["np", "random", "default_rng"]."""
     for node in nodes:
         if path := dotted(node):
             yield path
         else:
-            yield from _paths(ast.iter_child_nodes(node))
+            yield from paths(ast.iter_child_nodes(node))
 
 
 def _follow(path: list[str], value: Any) -> tuple[str, Any]:
@@ -212,7 +213,7 @@ def _symbol(value: Any) -> Symbol | None:
     name = getattr(value, "__name__", "")
     if name == "literal_unroll":
         return Symbol("cuda.literal_unroll")
-    for home in (*_LIBRARIES, *_CUDA_MODULES, "numba.cuda.cg", "numba.cuda.libdevice"):
+    for home in (*LIBRARIES, *_CUDA_MODULES, "numba.cuda.cg", "numba.cuda.libdevice"):
         if isinstance(name, str) and vars(sys.modules.get(home, Symbol)).get(name) is value:
             return Symbol(f"{_symbol(sys.modules[home]).name}.{name}")  # type: ignore[union-attr]
     qualified = getattr(value, "__qualname__", "")

@@ -10,11 +10,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 from types import CodeType
+from typing import Any
+
+
+def running_shell() -> Any:
+    """IPython's shell, or None outside it. Asking never imports IPython."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
 def typed_lines(code: CodeType, known: list[str]) -> tuple[list[str], int]:
     """The function's lines, and its first one's number. `known` is what Python has of them."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = running_shell()
     for cell in reversed(shell.history_manager.input_hist_raw) if shell else ():
         if f"def {code.co_name}" not in cell:
             continue

@@ -94,10 +94,10 @@ class Launch:
     def describe_thread(self, grid_lane: int) -> str:
         """Name the thread whose lane, counted from the start of the grid, is `grid_lane`."""
         block, thread = divmod(int(grid_lane), self.lanes_per_block)
-        return f"thread {_position(thread, self.block)} of block {_position(block, self.grid)}"
+        return f"thread {position(thread, self.block)} of block {position(block, self.grid)}"
 
 
-def _position(linear: int, extent: Dim3) -> str:
+def position(linear: int, extent: Dim3) -> str:
     x, y, z = (int(i) for i in np.unravel_index(linear, extent, order="F"))
     if extent[2] > 1:
         return f"({x}, {y}, {z})"

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from course.simulator.capture import paths
 from course.simulator.source import outline
 from course.timing import syntax
 
@@ -120,7 +121,7 @@ class _Describer:
         tree = syntax.definition(function.__code__)
         scope = _scope(function, tree)
         reached: dict[str, Any] = {}
-        for root, *attributes in syntax.dotted_names(tree):
+        for root, *attributes in paths([tree]):
             if root in scope:
                 name, value = _follow(root, scope[root], attributes)
                 reached[name] = value

@@ -3,7 +3,6 @@
 import ast
 import dis
 import inspect
-from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import Any
@@ -60,16 +59,3 @@ def global_names(code: CodeType) -> set[str]:
     """The globals that `code` reads, counting the functions inside it."""
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(global_names(c) for c in code.co_consts if isinstance(c, CodeType)))
-
-
-def dotted_names(node: ast.AST) -> Iterator[tuple[str, ...]]:
-    """Each whole name under `node`, as ("np", "random", "default_rng")."""
-    attributes: list[str] = []
-    while isinstance(node, ast.Attribute):
-        attributes.insert(0, node.attr)
-        node = node.value
-    if isinstance(node, ast.Name):
-        yield (node.id, *attributes)
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from dotted_names(child)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from course.simulator.cells import running_shell
+
 Kind = Literal["out-of-bounds", "race", "uninitialized", "barrier-divergence"]
 
 MOST_SHOWN = 5  # per launch: later ones are mostly echoes of the first
@@ -41,8 +43,7 @@ def report(findings: list[Finding], kernel: object) -> None:
         collected.extend(findings)
     if any(quiet for _, quiet in _collectors):
         return
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    cell = getattr(shell, "execution_count", 0)
+    cell = getattr(running_shell(), "execution_count", 0)
     fresh = []
     for finding in findings:
         key = cell, kernel, finding.kind, frozenset(finding.lines)

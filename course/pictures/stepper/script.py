@@ -9,7 +9,7 @@ from course.analyses.traced import Array, Assignment, Step, Touch, TracedLaunch
 from course.pictures import choosing
 from course.pictures.picture import PictureError
 from course.pictures.stages import first_values, short
-from course.simulator.events import Ints, Line
+from course.simulator.events import Ints, Line, position
 
 MAX_STEPS = 1000
 MAX_CHANGES = (
@@ -50,7 +50,7 @@ def script_of(launch: TracedLaunch, block: int) -> dict[str, Any]:
     if len(steps) < len(moments) or end < np.inf:
         ending = "The replay ends here, but the block ran on. Trace a smaller launch to see it all."
     return {
-        "title": f"{launch}, block {choosing.position(block, launch.grid)}",
+        "title": f"{launch}, block {position(block, launch.grid)}",
         "threads": launch.threads_per_block,
         "source": [[line.number, line.text] for line in source],
         "numbers": {name: short(value, FIGURES) for name, value in launch.numbers.items()},

@@ -46,7 +46,7 @@ class Ports:
     def __init__(
         self, recorder: Recorder, register_of: dict[int, int], live: int, live_after: int
     ) -> None:
-        self._variables, self._register_of = recorder.variables, register_of
+        self._variables = recorder.variables
         self._written = sorted(recorder.written, key=lambda slot: not live_after >> slot & 1)
         places = {value: place for place, value in enumerate(recorder.tape.inputs)}
         self._input_registers = np.array([register_of[value] for value in places], np.uint64)

@@ -116,20 +116,10 @@ def _allocate(block: list[Step], lasting: dict[int, int]) -> list[tuple[int, ...
         if step.result not in lasting:
             own[step.result] = free.pop() if free else next(unused)
         registers = [own.get(v) or lasting[v] for v in (step.result, *step.operands)]
-        spoils = (
-            step.operation == op.ASSIGN
-            and step.operands[0] in own
-            and last_use[step.operands[0]] is step
-        )
-        rows.append(
-            (
-                op.MOVE if spoils else step.operation,
-                *registers,
-                *step.details,
-                op.UNUSED,
-                op.UNUSED,
-            )[:5]
-        )
+        operation, source = step.operation, step.operands[0]
+        if operation == op.ASSIGN and source in own and last_use[source] is step:
+            operation = op.MOVE
+        rows.append((operation, *registers, *step.details, op.UNUSED, op.UNUSED)[:5])
         for value in {step.result, *step.operands}:
             if value in own and last_use[value] is step:
                 free.append(own.pop(value))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from course.simulator.compiler.program import Code
     from course.simulator.runtime.machine import Machine
 
-LOADS = {1: op.LOAD_1, 2: op.LOAD_2, 4: op.LOAD_4, 8: op.LOAD_8}
+LOAD_OF_SIZE = {1: op.LOAD_1, 2: op.LOAD_2, 4: op.LOAD_4, 8: op.LOAD_8}
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Recorder:
         return complex_of(site.dtype, self._element(part, offset, details), imag)  # logged last
 
     def _element(self, dtype: types.DType, offset: Placeholder, details: Any) -> Placeholder:
-        operation = op.LOAD_F32 if dtype == types.F32 else LOADS[dtype.itemsize]
+        operation = op.LOAD_F32 if dtype == types.F32 else LOAD_OF_SIZE[dtype.itemsize]
         value = self.tape.record(operation, offset.value, details=details)
         if dtype.kind == "f":
             return Placeholder(self.tape, dtype, value)

@@ -117,8 +117,8 @@ def fused_multiply_add(context: Context, a: Type, b: Type, c: Type) -> Call:
     dtype = _precision(context, a, b, c)
     context.count(dtype)
     wide = F64 if dtype == F32 else np.dtype(np.longdouble)
-    narrow = cast(wide, dtype)
-    return scalar(dtype, lambda a, b, c: narrow(cast(dtype, wide)(a) * b + c), *[dtype] * 3)
+    widen, narrow = cast(dtype, wide), cast(wide, dtype)
+    return scalar(dtype, lambda a, b, c: narrow(widen(a) * b + c), *[dtype] * 3)
 
 
 @rule(*(f"cmath.{name}" for name in [*_SHARED, *_TESTS, "phase", "polar"]))
