@@ -57,7 +57,8 @@ def registers(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> in
         return None if compiler_problem() else _registers_elsewhere(function, args, cc)
     if unavailable():
         return None
-    key = (capture(function).fingerprint(), repr(_options(function)), _types(args), cc)
+    function = capture(function)
+    key = (function.fingerprint(), repr(function.tuning), _types(args), cc)
     if key not in _registers:
         try:
             _registers[key] = link(function, args, cc)
@@ -86,20 +87,13 @@ def link(function: Any, args: Sequence[Any], cc: Capability = HOPPER) -> int:
         options = LinkerOptions(
             arch="sm_{}{}".format(*cc),
             link_time_optimization=True,
-            max_register_count=_options(function)["max_registers"],
+            max_register_count=capture(function).tuning["max_registers"],
             verbose=True,
             no_cache=True,  # a cached link has no log
         )
         linker = Linker(ObjectCode.from_ltoir(code), options=options)
         linker.link("cubin")
         return int(re.findall(r"[Uu]sed (\d+) registers", linker.get_info_log())[0])
-
-
-def _options(function: Any) -> dict[str, Any]:
-    from course.backend.rebuild import decorator_options
-
-    given = decorator_options(capture(function)) | getattr(function, "targetoptions", {})
-    return {name: given.get(name) for name in ("fastmath", "launch_bounds", "max_registers")}
 
 
 def _compile(function: Any, args: Sequence[Any], cc: Capability, output: str) -> Any:
@@ -112,19 +106,19 @@ def _compile(function: Any, args: Sequence[Any], cc: Capability, output: str) ->
 
     from course.backend.rebuild import rebuild
 
-    options = _options(function)
+    function = capture(function)
     # numba-cuda asks the GPU which capability to compile a device function for.
     gpu = SimpleNamespace(compute_capability=cc)
     with _refusals(), patch.object(dispatcher, "get_current_device", lambda: gpu):
         code, _ = cuda.compile(
-            rebuild(capture(function)),
+            rebuild(function),
             _types(args),
             device=False,
             abi="numba",
             cc=cc,
             output=output,
-            fastmath=bool(options["fastmath"]),
-            launch_bounds=options["launch_bounds"],
+            fastmath=function.tuning["fastmath"],
+            launch_bounds=function.tuning["launch_bounds"],
         )
     return code
 

@@ -1,7 +1,6 @@
 """Turn a captured Function back into Python that numba-cuda can compile. None of it is run."""
 
 import ast
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -14,16 +13,6 @@ from course.simulator.signatures import Declared
 from course.simulator.source import parse
 
 MODULES = {"cuda": cuda} | {name: import_module(name) for name in LIBRARIES}
-
-
-def decorator_options(function: Function) -> dict[str, Any]:
-    """The literal options in `@cuda.jit(...)`."""
-    options = {}
-    for decorator in function.tree.decorator_list:
-        for keyword in getattr(decorator, "keywords", ()):
-            with suppress(ValueError):
-                options[keyword.arg] = ast.literal_eval(keyword.value)
-    return options
 
 
 def rebuild(function: Function) -> Any:
@@ -60,7 +49,7 @@ class _Rebuilder:
             return frozen
         if frozen not in self.device_functions:
             declared = [_signature(*signature) for signature in frozen.signatures]
-            fastmath = bool(decorator_options(frozen).get("fastmath"))
+            fastmath = frozen.tuning["fastmath"]
             jit = cuda.jit(declared or None, device=True, fastmath=fastmath)
             self.device_functions[frozen] = jit(self.python(frozen))
         return self.device_functions[frozen]

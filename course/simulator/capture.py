@@ -56,6 +56,9 @@ class Function:
     defaults: dict[str, Any] = field(default_factory=dict)
     signatures: tuple[signatures.Signature, ...] = ()
     debug: bool = False
+    tuning: dict[str, Any] = field(
+        default_factory=dict
+    )  # options that only the real compiler heeds
     programs: dict[Any, Any] = field(default_factory=dict, repr=False)  # by argument types
 
     @cached_property
@@ -131,13 +134,18 @@ def describe(kernel: Any, seen: dict[Any, Function]) -> Function:
         python = getattr(random, python.__name__).py_func
     if python in seen:
         return seen[python]
-    code = python.__code__
+    code, options = python.__code__, getattr(kernel, "targetoptions", {})
     function = seen[python] = Function(
         python.__name__,
         code.co_filename,
         *source_of(python),
         signatures=signatures.declared(kernel),
-        debug=bool(getattr(kernel, "targetoptions", {}).get("debug")),
+        debug=bool(options.get("debug")),
+        tuning={
+            "fastmath": bool(options.get("fastmath")),
+            "launch_bounds": options.get("launch_bounds"),
+            "max_registers": options.get("max_registers"),
+        },
     )
     scope = {**vars(builtins), **python.__globals__, **_closure(python)}
     for path in paths(function.tree.body):

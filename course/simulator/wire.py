@@ -46,7 +46,7 @@ def encode(value: Any) -> Any:
     return {
         "functions": [
             [f.name, f.file, f.first_line, f.source, f.debug]
-            + [plain(part) for part in (f.names, f.defaults, f.signatures)]
+            + [plain(part) for part in (f.tuning, f.names, f.defaults, f.signatures)]
             for f in functions
         ],
         "value": plain(value),
@@ -93,9 +93,10 @@ def _decode(data: Any) -> Any:
                 return functions[number]
         raise ValueError("unknown kind of value")
 
-    for function, (*_, names, defaults, signatures) in zip(
+    for function, (*_, tuning, names, defaults, signatures) in zip(
         functions, data["functions"], strict=True
     ):
+        function.tuning = dict(rich(tuning))
         function.names, function.defaults = dict(rich(names)), dict(rich(defaults))
         function.signatures = tuple(Signature(*signature) for signature in rich(signatures))
     return rich(data["value"])

@@ -14,7 +14,7 @@ import pytest
 import course
 from course import cuda
 from course.backend import compiler
-from course.simulator import launch
+from course.simulator import launch, wire
 from course.simulator.capture import capture
 
 pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the gpu extra")
@@ -103,3 +103,23 @@ for n, dtype in [(4, "f4"), (8, "f4"), (4, "i4")]:
     ended = compile_all()
     assert ended.returncode == 1
     assert "1 of 2 kernels compile" in ended.stdout
+
+
+def test_a_profile_heeds_a_register_limit_however_it_is_given():
+    def busy(a):
+        own = cuda.local.array(40, np.float32)
+        for k in range(40):
+            own[k] = a[k]
+        for _ in range(a.size):
+            for k in range(40):
+                own[k] = own[k] * own[(k + 7) % 40]
+        for k in range(40):
+            a[k] = own[k]
+
+    with course.profile() as report:
+        for limit in (None, 24):
+            cuda.jit(busy, max_registers=limit)[1, 1](np.zeros(40, np.float32))
+    free, limited = (each.occupancy.registers for each in report.launches)
+    assert limited == 24 < free
+    sent = wire.decode(wire.encode(capture(cuda.jit(busy, max_registers=24))))
+    assert compiler.registers(sent, [np.zeros(40, np.float32)]) == 24
