@@ -26,9 +26,18 @@ COPIES = {
     "device_to_host": "to host",
     "device_to_device": "on device",
 }
-# After any of these the context is dead: illegal address, timeout, assert, stack, instruction,
-# alignment, address space, program counter, launch failure.
-FAULTS = {700, 702, 710, 714, 715, 716, 717, 718, 719}
+# After any of these the context is dead.
+FAULTS = {
+    700: "CUDA_ERROR_ILLEGAL_ADDRESS",
+    702: "CUDA_ERROR_LAUNCH_TIMEOUT",
+    710: "CUDA_ERROR_ASSERT",
+    714: "CUDA_ERROR_HARDWARE_STACK_ERROR",
+    715: "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+    716: "CUDA_ERROR_MISALIGNED_ADDRESS",
+    717: "CUDA_ERROR_INVALID_ADDRESS_SPACE",
+    718: "CUDA_ERROR_INVALID_PC",
+    719: "CUDA_ERROR_LAUNCH_FAILED",
+}
 
 
 @dataclass
@@ -146,7 +155,7 @@ def _refusal(error: Exception, kernel: Any, shape: Any, args: Any) -> CourseErro
     from course.backend import bridge
     from course.simulator.errors import KernelError
 
-    if any(f"CUDA_ERROR_{name}" in str(error) for name in ("ILLEGAL", "MISALIGNED", "LAUNCH_FAIL")):
+    if any(name in str(error) for name in FAULTS.values()):
         return _fault(str(error).partition(":")[0])
     failure = f"{kernel.py_func.__name__} failed on the GPU. {type(error).__name__}: {error}"
     with suppress(Exception):  # whatever goes wrong here, the real error must get through
