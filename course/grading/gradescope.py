@@ -72,6 +72,8 @@ def build(target: Path, notebooks: list[str], checks: Path | None, seed: int | N
     """Write the zip, and return the marks that the autograder can give."""
     lessons = by_lesson(catalogue(checks).values())
     chosen = named_lessons(notebooks, lessons)
+    if not chosen:
+        raise CourseError("Name at least one notebook with --notebooks.")
     exercises = [each for lesson in chosen for each in lessons[lesson] if each.kind != "written"]
     needs = sorted({module for exercise in exercises for module in exercise.needs})
     system = " pocl-opencl-icd" if "pyopencl" in needs else ""
@@ -96,7 +98,8 @@ def build(target: Path, notebooks: list[str], checks: Path | None, seed: int | N
         ]:
             for path in sorted(folder.rglob("*")):
                 own = path.relative_to(folder)
-                if path.is_file() and not is_clutter(own) and own.parts[0] != "materials":
+                is_lesson = path.is_relative_to(PACKAGE / "materials")
+                if path.is_file() and not is_clutter(own) and not is_lesson:
                     archive.write(path, f"{inside}/{own.as_posix()}")
     write_whole(target, content.getvalue())
     return sum(exercise.possible for exercise in exercises)

@@ -82,3 +82,23 @@ def test_nbgrader_itself_gives_a_solution_full_marks(tmp_path):
     with api.Gradebook(f"sqlite:///{tmp_path / 'gradebook.db'}") as book:
         submission = book.find_submission("lab", "ann")
         assert submission.code_score == submission.max_code_score > 0
+
+
+@pytest.mark.parametrize(
+    ("notebooks", "out"), [("04", "."), ("04", "folder"), (",", "autograder.zip")]
+)
+def test_a_refused_autograder_leaves_nothing_behind(notebooks, out, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "folder").mkdir()
+    assert main(["gradescope", "--notebooks", notebooks, "--out", out]) != 0
+    assert [path.name for path in tmp_path.rglob("*")] == ["folder"]
+
+
+def test_the_autograder_holds_every_file_of_the_checks(tmp_path):
+    checks, built = shutil.copytree(CHECKS, tmp_path / "checks"), tmp_path / "autograder.zip"
+    (checks / "materials").mkdir()
+    (checks / "materials" / "data.txt").write_text("1")
+    command = ["gradescope", "--notebooks", "homework", "--checks", str(checks)]
+    assert main([*command, "--out", str(built)]) == 0
+    with zipfile.ZipFile(built) as archive:
+        assert "private/checks/materials/data.txt" in archive.namelist()
