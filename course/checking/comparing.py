@@ -90,7 +90,10 @@ class Closeness:
             return False
         if isinstance(expected, int):
             return got == expected
-        return not self.wrong(np.array(complex(got)), np.array(expected))
+        try:
+            return not self.wrong(np.array(complex(got)), np.array(expected))
+        except OverflowError:  # a whole number too large for any float
+            return False
 
 
 def as_array_like(got: Any, expected: NDArray[Any]) -> NDArray[Any] | None:

@@ -119,7 +119,7 @@ def _shapes(found: list[Stage], shape: Any) -> dict[Place, tuple[int, ...]]:
     if shape and not fitting:
         sizes = choosing.listed(f"{array.name} is {array.shape}" for array in arrays.values())
         raise PictureError(f"No flat array fits the shape {shape}: {sizes}.")
-    return {place: tuple(shape) if place in fitting else place.shape for place in arrays}
+    return {p: choosing.shape_for(a, shape) if p in fitting else p.shape for p, a in arrays.items()}
 
 
 def _summary(found: list[Stage]) -> str:

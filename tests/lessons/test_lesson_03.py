@@ -106,3 +106,10 @@ def spread(values, out, gap, growth):
 """
     verdict = attempt_with("widening-gaps", cell)
     assert (verdict.cause, verdict.earned) == ("one thread", 0)
+
+
+def test_an_answer_too_large_for_a_float_is_just_wrong():
+    assert (
+        attempt("break-even", (" if saving > 0 else math.inf", " and 10**400")).failed_tier
+        == "output"
+    )

@@ -159,3 +159,8 @@ def test_unwritten_elements_have_no_value_and_odd_arguments_do_no_harm():
         first[1, 1](out, *odd)
     arrays = course.replay(trace, launch=1).script["arrays"]
     assert {array["name"]: array["values"] for array in arrays}["out"] == ["", "3", ""]
+
+
+def test_a_flat_shape_may_be_a_plain_number():
+    trace = traced(ragged, 1, 8, np.full(8, 2), np.zeros(8))
+    assert pictures.dataflow(trace, shape=8).alt == pictures.dataflow(trace, shape=(8,)).alt

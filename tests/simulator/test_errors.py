@@ -115,6 +115,17 @@ def test_too_little_dynamic_shared_memory_is_blamed_on_the_launch(nbytes):
         kernel[1, 32, 0, 128](np.zeros(31))
 
 
+def test_too_few_dynamic_shared_records_are_blamed_on_the_launch():
+    pair = np.dtype([("x", "f4"), ("y", "f4")], align=True)
+
+    @cuda.jit
+    def kernel():
+        cuda.shared.array(0, pair)[cuda.threadIdx.x].x = 1
+
+    with pytest.raises(course.KernelError, match="the launch, which gave 32 bytes"):
+        kernel[1, 32, 0, 32]()
+
+
 def test_a_misaligned_view_fails_as_on_the_gpu():
     @cuda.jit
     def kernel(data):

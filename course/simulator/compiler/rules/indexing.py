@@ -228,7 +228,7 @@ def _subview(context: Context, array: Array, index: Type, name: str) -> Call:
                 kept_shape.append(count)
                 kept_strides.append(stride * step)
             else:
-                place = access.checked(machine, line, name, given, shape, axis)
+                place = access.checked(machine, line, name, given, shape, axis, root)
                 offset = offset + place * stride
         for axis in new_axes:
             kept_shape.insert(axis, np.int64(1))
